@@ -1,0 +1,152 @@
+//! The command line's grammar.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+
+use clap::error::ErrorKind;
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use markov_trainer::{Inference, Job, Method, Model, Result};
+
+const EXAMPLES: &str = "\
+Examples:
+  trainer --config configs/smokers.toml
+  trainer --config configs/big.toml --set train.l2=0.1 --output runs/weak-prior
+  trainer predict --model runs/smokers evidence.db
+
+Exit status: 0 done, 1 failed while running, 2 bad job or input.";
+
+/// Exits as for any other mistake in the arguments.
+pub fn usage(kind: ErrorKind, message: &str) -> ! {
+    Arguments::command().error(kind, message).exit()
+}
+
+/// Learns the weights of Markov logic networks. With --config and no command, it trains that job.
+#[derive(Parser)]
+#[command(name = "trainer", version, after_help = EXAMPLES, arg_required_else_help = true)]
+#[command(override_usage = "trainer --config <JOB> [OPTIONS]\n       trainer <COMMAND> [OPTIONS]")]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub job: Option<JobArguments>,
+    /// Threads to use [default: the CPUs that this process may use]
+    #[arg(long, global = true, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+    /// Show no progress and no closing summary; results, warnings and errors still appear
+    #[arg(long, short, global = true)]
+    pub quiet: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Read and validate a job; print its size, its method and the memory it needs
+    Check {
+        #[command(flatten)]
+        job: JobArguments,
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print the objective and its gradient at the starting weights
+    Gradient {
+        #[command(flatten)]
+        job: JobArguments,
+        /// auto, enumerate, gibbs or mc-sat [default: the job's]
+        #[arg(long, alias = "method", value_name = "METHOD")]
+        methods: Option<Method>,
+        /// Draws behind a sampled gradient [default: the job's]
+        #[arg(long, value_name = "N")]
+        samples: Option<NonZeroU64>,
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print the probability of each query atom that the input leaves unknown, as CSV
+    Predict {
+        #[command(flatten)]
+        model: ModelArguments,
+        /// Fact files, which together are one world; - is standard input
+        #[arg(value_name = "INPUT")]
+        inputs: Vec<PathBuf>,
+        /// Write to this file, not to standard output
+        #[arg(long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Score a model on labelled worlds
+    Evaluate {
+        #[command(flatten)]
+        model: ModelArguments,
+        /// Fact files with the true query atoms, each a world of its own; - is standard input
+        #[arg(value_name = "INPUT", required = true)]
+        inputs: Vec<PathBuf>,
+        /// Join the inputs into one world
+        #[arg(long)]
+        join: bool,
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Draw worlds from a model, as .db files
+    Sample {
+        #[command(flatten)]
+        model: ModelArguments,
+        /// Fact files with the constants and the evidence, which together are one world
+        #[arg(value_name = "INPUT")]
+        inputs: Vec<PathBuf>,
+        /// How many worlds to draw; more than one needs --output
+        #[arg(long, value_name = "N", requires = "output")]
+        count: Option<NonZeroUsize>,
+        /// Write world-1.db and so on in this folder, not to standard output
+        #[arg(long, value_name = "DIR")]
+        output: Option<PathBuf>,
+    },
+}
+
+#[derive(Args)]
+pub struct JobArguments {
+    /// The job file
+    #[arg(long, value_name = "JOB", required = false)]
+    pub config: PathBuf,
+    /// Override a key of the job file, with a TOML value or a bare word; may be repeated
+    #[arg(long = "set", value_name = "SECTION.KEY=VALUE")]
+    overrides: Vec<String>,
+    /// The folder for the results [default: the job's `output`]
+    #[arg(long, value_name = "DIR")]
+    pub output: Option<PathBuf>,
+}
+
+impl JobArguments {
+    pub fn load(&self) -> Result<Job> {
+        let mut job = Job::load(&self.config, &self.overrides)?;
+        if let Some(folder) = &self.output {
+            job.set_output(folder);
+        }
+        Ok(job)
+    }
+}
+
+#[derive(Args)]
+pub struct ModelArguments {
+    /// A run folder, its model.bin, or a weighted .mln file
+    #[arg(long)]
+    pub model: PathBuf,
+    /// The predicates to predict; needed with a .mln file [default: those that were trained]
+    #[arg(long, value_name = "P,Q", value_delimiter = ',')]
+    query: Option<Vec<String>>,
+    /// auto, enumerate, gibbs or mc-sat
+    #[arg(long, default_value = "auto")]
+    method: Method,
+    /// Draws behind each sampled probability, over all chains
+    #[arg(long, value_name = "N", default_value_t = Inference::default().samples, value_parser = clap::value_parser!(u64).range(1..))]
+    samples: u64,
+    /// The same seed gives the same result at any thread count
+    #[arg(long, value_name = "N", default_value_t = Inference::default().seed)]
+    seed: u64,
+}
+
+impl ModelArguments {
+    pub fn open(&self) -> Result<(Model, Inference)> {
+        let Self { method, samples, seed, .. } = *self;
+        Ok((Model::open(&self.model, self.query.as_deref())?, Inference { method, samples, seed }))
+    }
+}

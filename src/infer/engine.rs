@@ -1,0 +1,237 @@
+//! Expectations over a whole network: exact on the components where that is cheap, sampled on the
+//! rest, and added up in a fixed order.
+
+use rayon::prelude::*;
+
+use super::network::Network;
+use super::partition::{ExactPart, Layout, Method, Obstacle, Partition};
+use super::sample::{Effort, Mixing, Shard, Start};
+use super::satisfy;
+use crate::math::lanes::LANES;
+use crate::math::linear::add_scaled;
+use crate::math::random::Key;
+use crate::math::{Curvature, block_length};
+
+/// Words of persistent chains in training.
+const TRAINING_WORDS: usize = 4;
+/// A step of training samples for at least this much work, about in nanoseconds, or for
+/// [`MOST_WINDOWS`] windows. Small models so get precise weights at no cost that anyone notices.
+const STEP_WORK: usize = 20_000_000;
+const MOST_WINDOWS: usize = 16;
+/// Every word pays for its own burn-in, so a further word must earn this many sweeps.
+const SWEEPS_PER_WORD: u64 = 256;
+const MOST_WORDS: u64 = 64;
+/// Fewer exact components than this are not worth a task.
+const LEAST_PARTS: usize = 16;
+
+/// A probability, with the standard error that sampling left in it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Estimate {
+    /// The probability that the atom is true.
+    pub probability: f64,
+    /// Zero where inference was exact.
+    pub standard_error: f64,
+}
+
+/// Moments of the features `v` that [`Network`] defines.
+pub(crate) struct Moments {
+    /// `log sum of exp(-w.v)` over all worlds, if nothing was sampled.
+    pub log_partition: Option<f64>,
+    pub means: Vec<f64>,
+    /// Vectors that are distributed like the error in `means`. None if nothing was sampled.
+    pub noise: Vec<Vec<f64>>,
+    pub covariance: Option<Curvature>,
+    pub mixing: Mixing,
+}
+
+/// The standard error of each of `count` means, from [`Moments::noise`].
+pub(crate) fn standard_errors(noise: &[Vec<f64>], count: usize) -> Vec<f64> {
+    let squares = |index: usize| noise.iter().fold(0.0, |sum, errors| sum + errors[index].powi(2));
+    (0..count).map(|index| (squares(index) / noise.len().max(1) as f64).sqrt()).collect()
+}
+
+pub(crate) struct Engine {
+    atom_count: usize,
+    weight_count: usize,
+    exact: Vec<ExactPart>,
+    shards: Vec<Shard>,
+    layout: Layout,
+    key: Key,
+}
+
+impl Engine {
+    /// Succeeds if some world satisfies the hard clauses.
+    pub fn check(network: &Network) -> Result<(), Obstacle> {
+        satisfy::check(network).map_err(Obstacle::Unsatisfiable)
+    }
+
+    pub fn new(network: &Network, method: Method, key: Key) -> Result<Self, Obstacle> {
+        Self::check(network)?;
+        let Partition { exact, shards, layout } = Partition::new(network, method, key.child(0))?;
+        let (atom_count, weight_count) = (network.atom_count, network.weight_count);
+        Ok(Self { atom_count, weight_count, exact, shards, layout, key: key.child(1) })
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.shards.is_empty()
+    }
+
+    /// How the network was divided, and which sampler its chains use at these weights.
+    pub fn layout(&mut self, weights: &[f64]) -> Layout {
+        self.shards.par_iter_mut().for_each(|shard| shard.set_weights(weights));
+        Layout { mc_sat: self.shards.iter().any(Shard::uses_mc_sat), ..self.layout }
+    }
+
+    /// Single-atom updates so far, over all chains and including burn-in.
+    pub fn updates(&self) -> u64 {
+        self.shards.iter().map(Shard::updates).sum()
+    }
+
+    /// Gets ready for many calls of [`Self::moments`] with [`Effort::Step`], on persistent chains.
+    pub fn begin_training(&mut self, world: Option<&[bool]>) {
+        self.exact.par_iter_mut().for_each(|part| part.enumerator.tabulate());
+        self.start(TRAINING_WORDS, world.map_or(Start::Dispersed, Start::At));
+        self.keep_chains();
+    }
+
+    /// Marks the chains' states as those to which [`Self::rewind_chains`] returns.
+    pub fn keep_chains(&mut self) {
+        self.shards.iter_mut().for_each(Shard::save);
+    }
+
+    pub fn rewind_chains(&mut self) {
+        self.shards.iter_mut().for_each(Shard::restore);
+    }
+
+    fn start(&mut self, words: usize, start: Start) {
+        self.shards.par_iter_mut().for_each(|shard| shard.start(words, start));
+    }
+
+    /// The number of chains follows from the samples alone, never from the number of threads.
+    fn start_for(&mut self, samples: u64) {
+        let words = (samples / (SWEEPS_PER_WORD * LANES as u64)).clamp(2, MOST_WORDS);
+        self.start(1 << words.ilog2(), Start::Dispersed);
+    }
+
+    pub fn moments(&mut self, weights: &[f64], effort: Effort, with_covariance: bool) -> Moments {
+        if let Effort::Samples(samples) = effort {
+            self.start_for(samples);
+        }
+        let weight_count = self.weight_count;
+        let zero = || with_covariance.then(|| Curvature::zero(weight_count));
+        let enumerate = |parts: &[ExactPart]| {
+            let (mut log_partition, mut means, mut covariance) =
+                (0.0, vec![0.0; weight_count], zero());
+            for part in parts {
+                let copies = (part.atoms.len() / part.enumerator.atom_count()) as f64;
+                log_partition +=
+                    part.enumerator.moments(weights, copies, &mut means, covariance.as_mut());
+            }
+            (log_partition, means, covariance)
+        };
+        let length = block_length(self.exact.len(), LEAST_PARTS);
+        let exact: Vec<_> = self.exact.par_chunks(length).map(enumerate).collect();
+
+        let work: usize = self.shards.iter().map(Shard::window_work).sum();
+        let windows = (STEP_WORK / work.max(1)).clamp(1, MOST_WINDOWS);
+        let sample = |shard: &mut Shard| {
+            let mut covariance = zero();
+            shard.set_weights(weights);
+            (shard.features(effort, windows, covariance.as_mut()), covariance)
+        };
+        let sampled: Vec<_> = self.shards.par_iter_mut().map(sample).collect();
+
+        let mut total = Moments {
+            log_partition: self.is_exact().then(|| exact.iter().map(|part| part.0).sum()),
+            means: vec![0.0; weight_count],
+            noise: vec![vec![0.0; weight_count]; if self.is_exact() { 0 } else { LANES }],
+            covariance: zero(),
+            mixing: Mixing::Settled,
+        };
+        let mut covariances = Vec::new();
+        for (_, means, covariance) in exact {
+            add_scaled(&mut total.means, 1.0, &means);
+            covariances.extend(covariance);
+        }
+        for (shard, (sample, covariance)) in self.shards.iter().zip(sampled) {
+            for (&weight, lanes) in shard.weights().iter().zip(&sample.lane_means) {
+                let mean = lanes.iter().sum::<f64>() / LANES as f64;
+                total.means[weight as usize] += mean;
+                for (noise, lane) in total.noise.iter_mut().zip(lanes) {
+                    noise[weight as usize] += (lane - mean) / (LANES as f64 - 1.0).sqrt();
+                }
+            }
+            total.mixing = total.mixing.max(sample.mixing);
+            covariances.extend(covariance);
+        }
+        if let Some(sum) = &mut total.covariance {
+            covariances.into_iter().for_each(|part| sum.add(part));
+        }
+        total
+    }
+
+    /// Every atom's probability. `progress` is told each share of the sampling as it is done.
+    pub fn marginals(
+        &mut self,
+        weights: &[f64],
+        samples: u64,
+        progress: &(dyn Fn(f64) + Sync),
+    ) -> (Vec<Estimate>, Mixing) {
+        let mut estimates = vec![Estimate::default(); self.atom_count];
+        let exact: Vec<_> =
+            self.exact.par_iter().map(|part| part.enumerator.marginals(weights)).collect();
+        for (part, marginals) in self.exact.iter().zip(exact) {
+            for (&atom, &probability) in part.atoms.iter().zip(marginals.iter().cycle()) {
+                estimates[atom as usize].probability = probability;
+            }
+        }
+
+        self.start_for(samples);
+        let sample = |shard: &mut Shard| {
+            let share = shard.atoms().len() as f64 / self.layout.sampled_atoms as f64;
+            shard.set_weights(weights);
+            shard.marginals(samples, &|done| progress(done * share))
+        };
+        let sampled: Vec<_> = self.shards.par_iter_mut().map(sample).collect();
+        let mut worst = Mixing::Settled;
+        for (shard, (marginals, mixing)) in self.shards.iter().zip(sampled) {
+            for (&atom, (probability, standard_error)) in shard.atoms().iter().zip(marginals) {
+                estimates[atom as usize] = Estimate { probability, standard_error };
+            }
+            worst = worst.max(mixing);
+        }
+        (estimates, worst)
+    }
+
+    /// Independent worlds, each from a chain of its own.
+    pub fn draw(&mut self, weights: &[f64], count: usize) -> (Vec<Vec<bool>>, Mixing) {
+        let mut worlds = vec![vec![false; self.atom_count]; count];
+        for (part, index) in self.exact.iter().zip(0..) {
+            let copies = part.atoms.chunks(part.enumerator.atom_count());
+            let draws = part.enumerator.draw(weights, count * copies.len(), self.key.child(index));
+            for (atoms, draws) in copies.zip(draws.chunks(count.max(1))) {
+                for (world, draw) in worlds.iter_mut().zip(draws) {
+                    atoms
+                        .iter()
+                        .zip(0..)
+                        .for_each(|(&atom, bit)| world[atom as usize] = draw >> bit & 1 == 1);
+                }
+            }
+        }
+
+        self.start(count.div_ceil(LANES).max(2), Start::Dispersed);
+        let mut worst = Mixing::Settled;
+        for shard in &mut self.shards {
+            let atoms = shard.atoms().to_vec();
+            shard.set_weights(weights);
+            let (truth, mixing) = shard.draw();
+            worlds.par_iter_mut().enumerate().for_each(|(chain, world)| {
+                for (local, &atom) in atoms.iter().enumerate() {
+                    world[atom as usize] = truth(local, chain / LANES) >> (chain % LANES) & 1 == 1;
+                }
+            });
+            worst = worst.max(mixing);
+        }
+        (worlds, worst)
+    }
+}

@@ -1,0 +1,168 @@
+//! Exact inference on one component, by visiting every world.
+//!
+//! The first six atoms vary across the 64 lanes of a block and the others number the blocks, which
+//! threads share out.
+
+mod blocks;
+mod sums;
+
+use std::ops::Range;
+
+use ndarray::{Array2, ArrayView2};
+use rand::RngExt;
+use rayon::prelude::*;
+
+use self::blocks::{Block, Cursor, LANE_ATOMS, histogram};
+use self::sums::{Extra, Sums};
+use super::network::{Class, Network};
+use super::worlds::Batches;
+use crate::math::lanes::{LANES, vectorized};
+use crate::math::linear::cholesky;
+use crate::math::random::Key;
+use crate::math::{Curvature, block_length};
+
+/// The most atoms that a component may have to be enumerated: minutes of work on one core.
+pub(crate) const ENUMERATION_LIMIT: usize = 36;
+/// Fewer blocks than this are not worth a task.
+const LEAST_BLOCKS: usize = 256;
+
+/// Roughly the nanoseconds that one pass over a component takes, if it is within the limit.
+pub(super) fn cost(atom_count: usize, clause_count: usize) -> Option<u64> {
+    let blocks = || 1u64 << atom_count.saturating_sub(LANE_ATOMS);
+    (atom_count <= ENUMERATION_LIMIT)
+        .then(|| blocks().saturating_mul(100 + 3 * clause_count as u64))
+}
+
+pub(super) struct Enumerator {
+    atom_count: usize,
+    batches: Batches,
+    classes: Vec<Class>,
+    weights_used: Vec<u32>,
+    /// The distinct vectors of class counts, which stand in for the worlds once tabulated.
+    histogram: Option<Vec<Block>>,
+}
+
+impl Enumerator {
+    pub fn new(network: Network) -> Self {
+        Self {
+            atom_count: network.atom_count,
+            batches: Batches::new(&network),
+            weights_used: network.weights_used(),
+            classes: network.classes,
+            histogram: None,
+        }
+    }
+
+    pub fn atom_count(&self) -> usize {
+        self.atom_count
+    }
+
+    fn block_count(&self) -> usize {
+        1 << self.atom_count.saturating_sub(LANE_ATOMS)
+    }
+
+    /// Spends one pass to make later calls of [`Self::moments`] cheap, where that is possible.
+    pub fn tabulate(&mut self) {
+        self.histogram = histogram(self);
+    }
+
+    /// Hard classes cost nothing here, since the worlds that violate them have no copies.
+    fn costs(&self, weights: &[f64]) -> Vec<f64> {
+        let cost = |class: &Class| if class.is_hard() { 0.0 } else { class.cost(weights) };
+        self.classes.iter().map(cost).collect()
+    }
+
+    fn sum(&self, costs: &[f64], extra: Extra) -> Sums {
+        let histogram = self.histogram.as_ref().filter(|_| extra != Extra::Marginals);
+        let run = |range: Range<usize>| {
+            let mut sums = Sums::new(self.atom_count, self.classes.len(), extra);
+            let mut cursor = Cursor::new(self);
+            vectorized!(simd => for index in range {
+                let block = match histogram {
+                    Some(blocks) => &blocks[index],
+                    None => cursor.load(simd, index),
+                };
+                sums.add(simd, block, index, costs);
+            });
+            sums
+        };
+        let count = histogram.map_or(self.block_count(), Vec::len);
+        let length = block_length(count, LEAST_BLOCKS);
+        if count <= length {
+            return run(0..count);
+        }
+        let part = |part: usize| run(part * length..count.min((part + 1) * length));
+        let mut parts: Vec<Sums> = (0..count.div_ceil(length)).into_par_iter().map(part).collect();
+        let first = parts.remove(0);
+        parts.into_iter().fold(first, Sums::merged)
+    }
+
+    /// Adds the expected features of `copies` such components, and if asked their covariance.
+    /// Returns their log partition function.
+    pub fn moments(
+        &self,
+        weights: &[f64],
+        copies: f64,
+        violations: &mut [f64],
+        curvature: Option<&mut Curvature>,
+    ) -> f64 {
+        let extra = if curvature.is_some() { Extra::Covariance } else { Extra::Nothing };
+        let sums = self.sum(&self.costs(weights), extra);
+        for (class, mean) in self.classes.iter().zip(sums.class_means()) {
+            class.charge(copies * mean, violations);
+        }
+        if let Some(curvature) = curvature {
+            let factor = self.in_weights(cholesky(&(sums.class_covariance() * copies)).view());
+            curvature.add_factor(&self.weights_used, factor.view());
+        }
+        copies * sums.log_partition()
+    }
+
+    /// Turns rows with a column for each class into rows with a column for each weight in use.
+    fn in_weights(&self, rows: ArrayView2<f64>) -> Array2<f64> {
+        let mut result = Array2::zeros((rows.nrows(), self.weights_used.len()));
+        for (class, column) in self.classes.iter().zip(rows.columns()) {
+            for term in class.terms() {
+                let position = self.weights_used.partition_point(|&weight| weight < term.weight);
+                result.column_mut(position).scaled_add(term.multiplicity as f64, &column);
+            }
+        }
+        result
+    }
+
+    pub fn marginals(&self, weights: &[f64]) -> Vec<f64> {
+        self.sum(&self.costs(weights), Extra::Marginals).marginals()
+    }
+
+    /// Independent worlds, each as a number whose bit `a` is atom `a`, by inverting the
+    /// distribution function in one pass over the worlds.
+    pub fn draw(&self, weights: &[f64], count: usize, key: Key) -> Vec<u64> {
+        let costs = self.costs(weights);
+        let log_partition = self.sum(&costs, Extra::Nothing).log_partition();
+        let mut generator = key.generator();
+        let mut pending: Vec<(f64, usize)> =
+            (0..count).map(|at| (generator.random(), at)).collect();
+        pending.sort_by(|left, right| right.0.total_cmp(&left.0));
+
+        let mut worlds = vec![0; count];
+        let (mut cursor, mut total, mut last) = (Cursor::new(self), 0.0, 0);
+        for index in 0..self.block_count() {
+            let masses = vectorized!(simd => {
+                let block = cursor.load(simd, index);
+                block.masses(simd, block.scores(simd, &costs), log_partition).map(|mass| *mass)
+            });
+            for (lane, &mass) in
+                masses.as_flattened().iter().enumerate().filter(|(_, mass)| **mass > 0.0)
+            {
+                total += mass;
+                last = (index * LANES + lane) as u64;
+                while let Some((_, at)) = pending.pop_if(|(level, _)| *level < total) {
+                    worlds[at] = last;
+                }
+            }
+        }
+        // Rounding can leave the total a hair under one.
+        pending.into_iter().for_each(|(_, at)| worlds[at] = last);
+        worlds
+    }
+}

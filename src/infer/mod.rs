@@ -1,0 +1,20 @@
+//! Inference on a ground network: the clause index, and exact and sampled expectations over it.
+
+mod builder;
+mod components;
+mod engine;
+mod exact;
+mod network;
+mod partition;
+mod sample;
+mod satisfy;
+mod worlds;
+
+pub(crate) use builder::{ClauseSink, Owner};
+pub use engine::Estimate;
+pub(crate) use engine::{Engine, standard_errors};
+pub(crate) use exact::ENUMERATION_LIMIT;
+pub(crate) use network::{Class, Conflict, Literal, Network};
+pub(crate) use partition::Obstacle;
+pub use partition::{Layout, Method};
+pub(crate) use sample::{Effort, Mixing};

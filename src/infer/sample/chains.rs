@@ -1,0 +1,260 @@
+//! The state of many chains on one network, and running them for a number of sweeps.
+
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
+use rand::RngExt;
+use rayon::prelude::*;
+
+use super::gibbs::{Beliefs, Gibbs};
+use super::mc_sat::{Factors, McSat};
+use super::schedule::Schedule;
+use super::window::{Features, Trace, Window};
+use crate::infer::network::{Class, Network};
+use crate::infer::satisfy::Solver;
+use crate::infer::worlds::{Batches, Worlds};
+use crate::math::block_length;
+use crate::math::lanes::{LANES, QUARTER, TALLY_LIMIT, Tally, vectorized};
+use crate::math::random::Key;
+
+/// About how many Gibbs updates one MC-SAT move costs.
+const MOVE_COST: usize = 20;
+/// Counting fewer literals than this is not worth a task.
+const COUNTING_WORK: usize = 100_000;
+/// Sweeps between reports of progress.
+const REPORT_EVERY: usize = 32;
+
+/// Which atoms seed MC-SAT moves between Gibbs sweeps.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Moves {
+    None,
+    WhereNeeded,
+    Everywhere,
+}
+
+/// Where chains begin.
+#[derive(Clone, Copy)]
+pub(crate) enum Start<'a> {
+    /// At random, so that chains which cannot move disagree.
+    Dispersed,
+    /// All at this world, which satisfies the hard clauses.
+    At(&'a [bool]),
+}
+
+/// What to note during a run of sweeps.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Watch<'a> {
+    /// How many times, evenly spaced, to record every chain's features.
+    pub records: usize,
+    pub beliefs: bool,
+    /// Told the share of the run just done.
+    pub progress: Option<&'a (dyn Fn(f64) + Sync)>,
+}
+
+pub(super) struct Chains {
+    /// Its atoms are in the order of a sweep, and its weights are numbered as in `weights`.
+    network: Network,
+    /// The caller's number for each atom and each weight.
+    pub atoms: Vec<u32>,
+    pub weights: Vec<u32>,
+    gibbs: Gibbs,
+    gibbs_work: usize,
+    batches: Batches,
+    factors: Option<Factors>,
+    moves: Moves,
+    /// Atoms seen to be slow, which seed moves from then on.
+    slow: Vec<bool>,
+    seeds: Vec<u32>,
+    costs: Vec<f64>,
+    key: Key,
+    /// Sweeps so far, which with the word's number keys each sweep's random stream.
+    clock: u64,
+    pub words: Vec<Worlds>,
+}
+
+impl Chains {
+    pub fn new(mut network: Network, atoms: &[u32], moves: Moves, key: Key) -> Self {
+        let weights = network.weights_used();
+        for class in &mut network.classes {
+            if let Class::Soft(terms) = class {
+                for term in terms {
+                    term.weight = weights.partition_point(|&weight| weight < term.weight) as u32;
+                }
+            }
+        }
+        let (schedule, order) = Schedule::new(&mut network);
+        let (gibbs, batches) =
+            rayon::join(|| Gibbs::new(&network, &schedule), || Batches::new(&network));
+        Self {
+            atoms: order.iter().map(|&atom| atoms[atom as usize]).collect(),
+            weights,
+            gibbs,
+            gibbs_work: schedule.work,
+            batches,
+            factors: None,
+            moves,
+            slow: vec![moves == Moves::Everywhere; network.atom_count],
+            seeds: Vec::new(),
+            costs: Vec::new(),
+            key,
+            clock: 0,
+            words: Vec::new(),
+            network,
+        }
+    }
+
+    /// Replaces the chains with `words` words of new ones.
+    pub fn start(&mut self, words: usize, start: Start) {
+        self.clock += 1;
+        let key = self.key.child(self.clock);
+        let begin =
+            |word: usize| match start {
+                Start::At(world) => Worlds::new(self.atoms.len(), |atom| {
+                    if world[self.atoms[atom] as usize] { !0 } else { 0 }
+                }),
+                Start::Dispersed => self.dispersed(key.child(word as u64)),
+            };
+        self.words = (0..words).into_par_iter().map(begin).collect();
+    }
+
+    fn dispersed(&self, key: Key) -> Worlds {
+        if !self.network.has_hard_clauses() {
+            let mut generator = key.generator();
+            return Worlds::new(self.atoms.len(), |_| generator.random());
+        }
+        // Standard errors come from 16 groups of chains, so each group gets a solution of its own.
+        const FIRST_GROUP: u64 = 0x0001_0001_0001_0001;
+        let mut solver = Solver::new(&self.network, key);
+        let mut truth = vec![0; self.atoms.len()];
+        for group in 0..QUARTER {
+            let solution = solver.solve().expect("the engine has checked the hard clauses");
+            for (word, value) in truth.iter_mut().zip(solution) {
+                *word |= if value { FIRST_GROUP << group } else { 0 };
+            }
+        }
+        Worlds::new(truth.len(), |atom| truth[atom])
+    }
+
+    pub fn set_weights(&mut self, weights: &[f64]) {
+        let local: Vec<f64> = self.weights.iter().map(|&weight| weights[weight as usize]).collect();
+        self.costs = self.network.classes.iter().map(|class| class.cost(&local)).collect();
+        self.gibbs.set_costs(&self.costs);
+        self.choose_seeds();
+    }
+
+    /// Gives these atoms MC-SAT moves from now on, if the method allows them.
+    pub fn assist(&mut self, atoms: impl IntoIterator<Item = usize>) {
+        atoms.into_iter().for_each(|atom| self.slow[atom] = true);
+        self.choose_seeds();
+    }
+
+    fn choose_seeds(&mut self) {
+        if self.moves == Moves::None {
+            return;
+        }
+        let mut chosen = self.slow.clone();
+        self.gibbs.locked_atoms().for_each(|atom| chosen[atom] = true);
+        self.seeds = (0..chosen.len() as u32).filter(|&atom| chosen[atom as usize]).collect();
+        if !self.seeds.is_empty() && self.factors.is_none() {
+            self.factors = Some(Factors::new(&self.network));
+        }
+    }
+
+    /// Whether hard or heavy clauses lock some of these atoms, and no MC-SAT move may free them.
+    pub fn is_trapped(&self, sorted_atoms: &[usize]) -> bool {
+        let listed = |atom| sorted_atoms.binary_search(&atom).is_ok();
+        self.moves == Moves::None && self.gibbs.locked_atoms().any(listed)
+    }
+
+    pub fn uses_mc_sat(&self) -> bool {
+        !self.seeds.is_empty()
+    }
+
+    /// Roughly the nanoseconds that one sweep of all the words takes.
+    pub fn sweep_work(&self) -> usize {
+        let moves = MOVE_COST * self.seeds.len() * (self.gibbs_work / self.atoms.len());
+        (self.gibbs_work + moves) * self.words.len()
+    }
+
+    /// Atom updates so far, over all chains.
+    pub fn updates(&self) -> u64 {
+        self.clock.saturating_sub(1) * (self.atoms.len() * self.words.len() * LANES) as u64
+    }
+
+    pub fn run(&mut self, sweeps: usize, watch: Watch) -> Window {
+        let words = self.words.par_iter().enumerate();
+        let traces =
+            words.map(|(word, worlds)| self.run_word(word, worlds, sweeps, watch)).collect();
+        self.clock += sweeps as u64;
+        Window { traces }
+    }
+
+    fn run_word(&self, word: usize, worlds: &Worlds, sweeps: usize, watch: Watch) -> Trace {
+        let factors = self.factors.as_ref().filter(|_| self.uses_mc_sat());
+        let mut mc_sat =
+            factors.map(|factors| McSat::new(&self.network, factors, &self.costs, worlds));
+        let mut beliefs =
+            vec![Beliefs::default(); if watch.beliefs { self.atoms.len() } else { 0 }];
+        let mut records = Vec::new();
+        for sweep in 1..=sweeps {
+            let time = self.clock + sweep as u64;
+            let key = self.key.child(time).child(word as u64);
+            if let Some(mc_sat) = &mut mc_sat {
+                mc_sat.step(&self.seeds, time % 2 == 0, key.child(0));
+            }
+            self.gibbs.sweep(worlds, key.child(1), &mut beliefs);
+            if sweep * watch.records / sweeps > records.len() {
+                records.push(self.features(worlds));
+            }
+            if let Some(progress) = watch.progress
+                && (sweep % REPORT_EVERY == 0 || sweep == sweeps)
+            {
+                progress(
+                    ((sweep - 1) % REPORT_EVERY + 1) as f64 / (sweeps * self.words.len()) as f64,
+                );
+            }
+        }
+        Trace::new(records, &beliefs, sweeps)
+    }
+
+    /// Each chain's features, followed by its number of true atoms, which diagnostics watch too.
+    fn features(&self, worlds: &Worlds) -> Features {
+        let empty = || vec![[[0.0; 8]; 8]; self.weights.len() + 1];
+        let count = self.batches.len();
+        let length = block_length(
+            count,
+            (count * COUNTING_WORK).div_ceil(self.batches.literal_count().max(1)).max(1),
+        );
+        let count_block = |block: usize| {
+            let mut features = empty();
+            vectorized!(simd => for batch in block * length..count.min((block + 1) * length) {
+                let (class, tally) = self.batches.violated(simd, batch, worlds.view());
+                for term in self.network.classes[class].terms() {
+                    add_tally(&mut features[term.weight as usize], tally, term.multiplicity as f64);
+                }
+            });
+            features
+        };
+        let mut blocks: Vec<Features> =
+            (0..count.div_ceil(length)).into_par_iter().map(count_block).collect();
+        let mut features = blocks.pop().unwrap_or_else(empty);
+        for block in blocks {
+            let sums = features.as_flattened_mut().as_flattened_mut().iter_mut();
+            sums.zip(block.as_flattened().as_flattened()).for_each(|(sum, value)| *sum += value);
+        }
+        vectorized!(simd => for first in (0..self.atoms.len()).step_by(TALLY_LIMIT) {
+            let mut tally = Tally::new(simd);
+            for atom in first..self.atoms.len().min(first + TALLY_LIMIT) {
+                tally.add(worlds.view().truth(atom));
+            }
+            add_tally(&mut features[self.weights.len()], tally, 1.0);
+        });
+        features
+    }
+}
+
+#[inline(always)]
+fn add_tally<S: Simd>(sums: &mut [[f64; 8]; 8], tally: Tally<S>, scale: f64) {
+    for (sum, counts) in sums.iter_mut().zip(tally.to_lanes().to_f64()) {
+        *sum = *counts.mul_add(scale, f64x8::load_array(counts.simd, *sum));
+    }
+}

@@ -1,0 +1,12 @@
+//! Markov chain Monte Carlo, for the components that are too large to enumerate.
+
+mod chains;
+mod gibbs;
+mod mc_sat;
+mod schedule;
+mod shard;
+mod window;
+
+pub(super) use chains::{Moves, Start};
+pub(super) use shard::Shard;
+pub(crate) use shard::{Effort, Mixing};

@@ -1,0 +1,205 @@
+//! A group of components sampled together, and the policy for how long its chains run.
+
+use super::chains::{Chains, Moves, Start, Watch};
+use super::window::Window;
+use crate::infer::network::Network;
+use crate::infer::worlds::Worlds;
+use crate::math::Curvature;
+use crate::math::lanes::LANES;
+use crate::math::random::Key;
+
+/// The shortest window in which mixing can be judged, and the longest tried, in sweeps.
+const SHORTEST_WINDOW: usize = 16;
+const LONGEST_WINDOW: usize = 4096;
+/// Windows stop doubling once one costs this much, about in nanoseconds on one core...
+const WINDOW_WORK: usize = 4_000_000_000;
+/// ...unless they are still shorter than this.
+const ALWAYS_AFFORDABLE: usize = 64;
+/// Single atoms that are slow get MC-SAT moves after a window this long; all atoms, after this.
+const ASSIST_SOME_FROM: usize = 32;
+const ASSIST_ALL_FROM: usize = 128;
+/// Records of the features in a window.
+const RECORDS: usize = 16;
+
+/// Whether chains can be trusted, from best to worst.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Mixing {
+    #[default]
+    Settled,
+    /// They were still drifting or disagreeing when the longest affordable window ended.
+    Slow,
+    /// The same, because of hard or heavy clauses that Gibbs sampling alone cannot cross.
+    Trapped,
+}
+
+/// How hard to work for an estimate of the features.
+#[derive(Clone, Copy)]
+pub(crate) enum Effort {
+    /// A step of training, on chains that are already near their distribution.
+    Step,
+    /// This many draws in all, after a full burn-in.
+    Samples(u64),
+}
+
+/// Sampled features, for the weights that [`Shard::weights`] lists.
+pub(crate) struct FeatureSample {
+    /// Each feature's mean in each of 64 independent groups of chains.
+    pub lane_means: Vec<[f64; LANES]>,
+    pub mixing: Mixing,
+}
+
+pub(crate) struct Shard {
+    chains: Chains,
+    /// The window length that these chains have shown they need.
+    window: usize,
+    saved: Vec<Worlds>,
+}
+
+impl Shard {
+    /// `atoms` gives the caller's number for each of the network's atoms.
+    pub fn new(network: Network, atoms: &[u32], moves: Moves, key: Key) -> Self {
+        Self {
+            chains: Chains::new(network, atoms, moves, key),
+            window: SHORTEST_WINDOW,
+            saved: Vec::new(),
+        }
+    }
+
+    pub fn atoms(&self) -> &[u32] {
+        &self.chains.atoms
+    }
+
+    pub fn weights(&self) -> &[u32] {
+        &self.chains.weights
+    }
+
+    pub fn uses_mc_sat(&self) -> bool {
+        self.chains.uses_mc_sat()
+    }
+
+    pub fn updates(&self) -> u64 {
+        self.chains.updates()
+    }
+
+    pub fn set_weights(&mut self, weights: &[f64]) {
+        self.chains.set_weights(weights);
+    }
+
+    pub fn start(&mut self, words: usize, start: Start) {
+        self.chains.start(words, start);
+    }
+
+    /// Remembers the chains' states, for [`Self::restore`].
+    pub fn save(&mut self) {
+        self.saved = self.chains.words.clone();
+    }
+
+    pub fn restore(&mut self) {
+        self.chains.words = self.saved.clone();
+    }
+
+    /// Roughly the nanoseconds that one window takes.
+    pub fn window_work(&self) -> usize {
+        self.window.saturating_mul(self.chains.sweep_work())
+    }
+
+    /// Runs ever longer windows, at most `attempts` of them, until one shows the chains settled.
+    fn settle(&mut self, attempts: usize, beliefs: bool) -> (Window, Mixing) {
+        self.chains.run(self.window / 2, Watch::default());
+        let mut attempts_left = attempts;
+        loop {
+            let window =
+                self.chains.run(self.window, Watch { records: RECORDS, beliefs, progress: None });
+            let slow_atoms = window.slow_atoms();
+            if slow_atoms.is_empty() && window.features_have_settled() {
+                return (window, Mixing::Settled);
+            }
+            attempts_left -= 1;
+            let affordable = self.window < ALWAYS_AFFORDABLE || self.window_work() < WINDOW_WORK;
+            if attempts_left == 0 || self.window >= LONGEST_WINDOW || !affordable {
+                let trapped = self.chains.is_trapped(&slow_atoms);
+                return (window, if trapped { Mixing::Trapped } else { Mixing::Slow });
+            }
+            if self.window >= ASSIST_ALL_FROM && slow_atoms.is_empty() {
+                self.chains.assist(0..self.chains.atoms.len());
+            } else if self.window >= ASSIST_SOME_FROM {
+                self.chains.assist(slow_atoms);
+            }
+            self.window *= 2;
+        }
+    }
+
+    fn burn_in(&mut self) -> Mixing {
+        self.settle(usize::MAX, true).1
+    }
+
+    fn sweeps_for(&self, samples: u64) -> usize {
+        samples.div_ceil((self.chains.words.len() * LANES) as u64) as usize
+    }
+
+    /// Estimates the features and, if asked, adds their covariance to `curvature`. A step of
+    /// training averages `windows` windows.
+    pub fn features(
+        &mut self,
+        effort: Effort,
+        windows: usize,
+        curvature: Option<&mut Curvature>,
+    ) -> FeatureSample {
+        let count = self.chains.weights.len();
+        let (mut sums, mut total) = (vec![[0.0; LANES]; count], 0.0);
+        let mut absorb = |window: &Window, records: usize| {
+            for (feature, sums) in sums.iter_mut().enumerate() {
+                let means = window.lane_means(feature);
+                sums.iter_mut().zip(means).for_each(|(sum, mean)| *sum += mean * records as f64);
+            }
+            total += records as f64;
+        };
+        let (window, mixing, spacing, mut records_left) = match effort {
+            Effort::Step => {
+                // A step that has gone too far may never settle, so it gets little patience.
+                let (window, mixing) = self.settle(3, false);
+                absorb(&window, RECORDS);
+                let more = if mixing == Mixing::Settled { windows - 1 } else { 0 };
+                (window, mixing, self.window / RECORDS, more * RECORDS)
+            }
+            Effort::Samples(samples) => {
+                let (window, mixing) = self.settle(usize::MAX, true);
+                (window, mixing, 1, self.sweeps_for(samples))
+            }
+        };
+        if let Some(curvature) = curvature {
+            curvature.add_factor(&self.chains.weights, window.covariance_factor(count).view());
+        }
+        while records_left > 0 {
+            let records = records_left.min(RECORDS);
+            absorb(
+                &self.chains.run(records * spacing, Watch { records, ..Watch::default() }),
+                records,
+            );
+            records_left -= records;
+        }
+        FeatureSample {
+            lane_means: sums.iter().map(|sums| sums.map(|sum| sum / total)).collect(),
+            mixing,
+        }
+    }
+
+    /// The probability and standard error of each of [`Self::atoms`].
+    pub fn marginals(
+        &mut self,
+        samples: u64,
+        progress: &(dyn Fn(f64) + Sync),
+    ) -> (Vec<(f64, f64)>, Mixing) {
+        let mixing = self.burn_in();
+        let watch = Watch { records: 0, beliefs: true, progress: Some(progress) };
+        (self.chains.run(self.sweeps_for(samples), watch).beliefs().collect(), mixing)
+    }
+
+    /// For each of [`Self::atoms`] and each word, the chains in which it is true after burn-in.
+    pub fn draw(&mut self) -> (impl Fn(usize, usize) -> u64, Mixing) {
+        let mixing = self.burn_in();
+        // Each chain gives one world, so there is no averaging to hide what is left of its start.
+        self.chains.run(2 * self.window, Watch::default());
+        (|atom, word: usize| self.chains.words[word].view().truth(atom), mixing)
+    }
+}

@@ -1,0 +1,76 @@
+//! Worlds that satisfy the hard clauses, or the clauses that rule all worlds out.
+
+use batsat::{BasicCallbacks, BasicSolver, Lit, SolverInterface, SolverOpts, Var, lbool};
+use rand::RngExt;
+
+use super::network::{Class, Conflict, Literal, Network};
+use crate::math::random::Key;
+
+/// Succeeds if some world satisfies every hard clause.
+pub(super) fn check(network: &Network) -> Result<(), Conflict> {
+    let hard = || network.iter().filter(|(_, class)| class.is_hard());
+    let uniform_world_works = |value| {
+        hard().all(|(literals, _)| literals.iter().any(|literal| literal.is_positive() == value))
+    };
+    if !network.has_hard_clauses() || uniform_world_works(false) || uniform_world_works(true) {
+        return Ok(());
+    }
+    if Solver::new(network, Key::new(0)).solve().is_some() {
+        return Ok(());
+    }
+    // Give each clause a switch. The switches in the unsatisfiable core name the culprits.
+    let mut solver = Solver::empty(network.atom_count, Key::new(0));
+    let mut switches = Vec::new();
+    for (literals, _) in hard() {
+        let switch = Lit::new(solver.inner.new_var_default(), true);
+        solver.add(literals, Some(!switch));
+        switches.push(switch);
+    }
+    solver.inner.solve_limited(&switches);
+    let blamed = (hard().zip(switches))
+        .filter(|(_, switch)| solver.inner.unsat_core_contains_var(switch.var()));
+    let named = blamed.filter_map(|((literals, class), _)| match *class {
+        Class::Hard { rule } => Some((rule, literals.to_vec())),
+        Class::Soft(_) => None,
+    });
+    Err(Conflict(named.collect()))
+}
+
+/// A SAT solver over a network's hard clauses. It guesses at random, so its solutions differ.
+pub(super) struct Solver {
+    inner: BasicSolver,
+    variables: Vec<Var>,
+}
+
+impl Solver {
+    pub fn new(network: &Network, key: Key) -> Self {
+        let mut solver = Self::empty(network.atom_count, key);
+        for (literals, _) in network.iter().filter(|(_, class)| class.is_hard()) {
+            solver.add(literals, None);
+        }
+        solver
+    }
+
+    fn empty(atom_count: usize, key: Key) -> Self {
+        // The solver's own generator wants a seed between 1 and 2^31 - 2.
+        let random_seed = f64::from(key.generator().random_range(1..i32::MAX - 1));
+        let options =
+            SolverOpts { random_seed, rnd_pol: true, rnd_init_act: true, ..Default::default() };
+        let mut inner = BasicSolver::new(options, BasicCallbacks::new());
+        let variables = (0..atom_count).map(|_| inner.new_var_default()).collect();
+        Self { inner, variables }
+    }
+
+    fn add(&mut self, literals: &[Literal], escape: Option<Lit>) {
+        let convert =
+            |literal: &Literal| Lit::new(self.variables[literal.atom()], literal.is_positive());
+        let mut clause: Vec<Lit> = literals.iter().map(convert).chain(escape).collect();
+        self.inner.add_clause_reuse(&mut clause);
+    }
+
+    pub fn solve(&mut self) -> Option<Vec<bool>> {
+        let solved = self.inner.solve_limited(&[]) == lbool::TRUE;
+        let value = |&variable: &Var| self.inner.value_var(variable) == lbool::TRUE;
+        solved.then(|| self.variables.iter().map(value).collect())
+    }
+}

@@ -1,0 +1,203 @@
+//! A job file and its overrides as `section.key` entries that remember where they came from.
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use toml::Value;
+use toml::de::{DeTable, ValueDeserializer};
+
+use crate::error::{Error, Result, suggestion};
+use crate::source::{Place, Source};
+
+/// Where an entry was set.
+#[derive(Clone, Debug)]
+pub(super) enum Origin {
+    File(Place),
+    Override(String),
+}
+
+impl Origin {
+    pub fn error(&self, cause: impl Into<String>, remedy: impl Into<String>) -> Error {
+        match self {
+            Self::File(place) => place.error(cause, remedy),
+            Self::Override(assignment) => {
+                Error::input(cause, remedy).at(format!("--set {assignment}"))
+            }
+        }
+    }
+}
+
+pub(super) struct Entries {
+    source: Source,
+    /// The job file's folder, which its paths are relative to.
+    folder: PathBuf,
+    entries: IndexMap<String, (Value, Origin)>,
+}
+
+impl Entries {
+    pub fn read(source: Source, folder: &Path, overrides: &[String]) -> Result<Self> {
+        const HELP: &str =
+            "a job file is TOML: quote text, as in kind = \"mln\", and write numbers with a point";
+        let syntax = |error: toml::de::Error| {
+            source.place(error.span().map_or(0, |span| span.start)).error(error.message(), HELP)
+        };
+        let mut entries = IndexMap::new();
+        for (name, value) in DeTable::parse(source.text()).map_err(syntax)?.into_inner() {
+            let members = match value.get_ref().as_table() {
+                Some(table) => table
+                    .iter()
+                    .map(|(key, value)| {
+                        (format!("{}.{}", name.get_ref(), key.get_ref()), key.span(), value.clone())
+                    })
+                    .collect(),
+                None => vec![(name.get_ref().to_string(), name.span(), value)],
+            };
+            for (key, span, value) in members {
+                let value = serde::Deserialize::deserialize(ValueDeserializer::from(value))
+                    .map_err(syntax)?;
+                entries.insert(key, (value, Origin::File(source.place(span.start))));
+            }
+        }
+        for assignment in overrides {
+            let origin = Origin::Override(assignment.clone());
+            let Some((key, text)) = assignment.split_once('=') else {
+                return Err(origin.error("this has no `=`", "write it as in --set train.l2=0.5"));
+            };
+            let value = text.trim().parse().unwrap_or_else(|_| Value::String(text.trim().into()));
+            entries.insert(key.trim().into(), (value, origin));
+        }
+        Ok(Self { source, folder: folder.into(), entries })
+    }
+
+    /// Fails on the first key that is not among `known`.
+    pub fn reject_unknown(&self, known: &[&str]) -> Result<()> {
+        let Some((key, (_, origin))) =
+            self.entries.iter().find(|(key, _)| !known.contains(&key.as_str()))
+        else {
+            return Ok(());
+        };
+        // The right name in the wrong section is likelier than a different name.
+        let name = |key: &str| key.rsplit('.').next().unwrap_or_default().to_lowercase();
+        let misplaced = known.iter().find(|other| name(other) == name(key));
+        let remedy = (misplaced.map(|other| format!("did you mean `{other}`?")))
+            .or_else(|| suggestion(key, known.iter().copied()))
+            .unwrap_or_else(|| format!("the keys are {}", known.join(", ")));
+        Err(origin.error(format!("unknown key `{key}`"), remedy))
+    }
+
+    pub fn origin(&self, key: &str) -> Option<&Origin> {
+        self.entries.get(key).map(|(_, origin)| origin)
+    }
+
+    pub fn missing(&self, key: &str, example: &str) -> Error {
+        let (section, name) = key.split_once('.').unwrap_or_default();
+        let remedy = format!("add `{name} = {example}` under [{section}]");
+        Error::input(format!("`{key}` is missing"), remedy).at(self.source.name())
+    }
+
+    /// An entry, if it is set, converted by `convert`. `expected` says what that takes.
+    pub fn get<T>(
+        &self,
+        key: &str,
+        expected: &str,
+        convert: impl FnOnce(&Value) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let Some((value, origin)) = self.entries.get(key) else { return Ok(None) };
+        match convert(value) {
+            Some(converted) => Ok(Some(converted)),
+            None => {
+                Err(origin
+                    .error(format!("`{key}` cannot be {value}"), format!("set it to {expected}")))
+            }
+        }
+    }
+
+    pub fn non_negative(&self, key: &str) -> Result<Option<f64>> {
+        self.get(
+            key,
+            "a number of zero or more, written with a point and no quotes, such as 0.5",
+            |value| {
+                let number = value.as_float().or(value.as_integer().map(|number| number as f64))?;
+                (number.is_finite() && number >= 0.0).then_some(number)
+            },
+        )
+    }
+
+    pub fn whole(&self, key: &str, least: u64) -> Result<Option<u64>> {
+        self.get(key, &format!("a whole number of {least} or more"), |value| {
+            // People write large counts as 1e6.
+            let written_as_float =
+                value.as_float().filter(|number| number.fract() == 0.0).map(|number| number as i64);
+            u64::try_from(value.as_integer().or(written_as_float)?)
+                .ok()
+                .filter(|&number| number >= least)
+        })
+    }
+
+    pub fn choice<T: Copy>(&self, key: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
+        let names: Vec<String> = choices.iter().map(|(name, _)| format!("\"{name}\"")).collect();
+        self.get(key, &format!("what this version supports: {}", names.join(" or ")), |value| {
+            let wanted = value.as_str()?.replace('_', "-");
+            choices
+                .iter()
+                .find(|(name, _)| name.eq_ignore_ascii_case(&wanted))
+                .map(|&(_, choice)| choice)
+        })
+    }
+
+    /// A list of names, or one text with commas between them.
+    pub fn names(&self, key: &str) -> Result<Option<Vec<String>>> {
+        self.get(key, "a list of predicates, such as [\"Smokes\", \"Cancer\"]", |value| {
+            let texts: Option<Vec<&str>> = as_list(value).iter().map(Value::as_str).collect();
+            Some(
+                texts?
+                    .iter()
+                    .flat_map(|text| text.split(','))
+                    .map(|name| name.trim().to_string())
+                    .collect(),
+            )
+        })
+    }
+
+    fn to_paths(&self, key: &str, value: &Value) -> Option<Vec<PathBuf>> {
+        let base = if let Some(Origin::File(_)) = self.origin(key) {
+            self.folder.as_path()
+        } else {
+            Path::new("")
+        };
+        let resolve = |value: &Value| match value.as_str()? {
+            "" => None,
+            "-" => Some("-".into()),
+            path => Some(base.join(path)),
+        };
+        as_list(value).iter().map(resolve).collect()
+    }
+
+    pub fn path(&self, key: &str) -> Result<Option<PathBuf>> {
+        self.get(key, "a path in quotes", |value| {
+            self.to_paths(key, value).filter(|paths| paths.len() == 1)?.pop()
+        })
+    }
+
+    pub fn paths(&self, key: &str) -> Result<Option<Vec<PathBuf>>> {
+        self.get(key, "a path in quotes, or a list of them", |value| self.to_paths(key, value))
+    }
+
+    /// A list in which each entry is a path or a list of them.
+    pub fn path_groups(&self, key: &str) -> Result<Option<Vec<Vec<PathBuf>>>> {
+        self.get(
+            key,
+            "a path in quotes, or a list whose entries are paths or lists of them",
+            |value| {
+                as_list(value)
+                    .iter()
+                    .map(|group| self.to_paths(key, group).filter(|paths| !paths.is_empty()))
+                    .collect()
+            },
+        )
+    }
+}
+
+fn as_list(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}

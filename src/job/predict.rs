@@ -1,0 +1,268 @@
+//! Using a model: probabilities, scores, expected counts and sampled worlds.
+
+use std::time::{Duration, Instant};
+
+use super::model::Model;
+use super::progress::{Event, Progress};
+use super::settings::Inference;
+use crate::error::{Error, Result};
+use crate::infer::{Effort, Engine, Estimate, Layout, Mixing, standard_errors};
+use crate::math::linear::dot;
+use crate::math::random::Key;
+use crate::memory;
+use crate::mln::{Grounding, Labels, Names, Program, Scope, World};
+use crate::report::{Cell, Scores, csv};
+use crate::source::Source;
+
+/// The probabilities of the query atoms that the evidence leaves unknown.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Prediction {
+    /// Each atom, as in `Cancer(Anna)`, with its probability.
+    pub atoms: Vec<(String, Estimate)>,
+    /// The ground network, and how it was solved.
+    pub layout: Layout,
+    /// False if the chains had not mixed, so that the errors may be larger than stated.
+    pub converged: bool,
+    /// Single-atom Gibbs updates, over all chains and including burn-in.
+    pub updates: u64,
+    /// The time that inference took, after reading and grounding.
+    pub inference_time: Duration,
+}
+
+impl Prediction {
+    /// The table `atom,probability,standard_error`.
+    pub fn to_csv(&self) -> String {
+        let rows = self.atoms.iter().map(|(atom, estimate)| {
+            [Cell::Text(atom), estimate.probability.into(), estimate.standard_error.into()]
+        });
+        csv(["atom", "probability", "standard_error"], rows)
+    }
+}
+
+/// The partition function and the expected counts, given some evidence.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Expectations {
+    /// `log Z`: the log of the sum of `exp(sum of w_i n_i)` over the worlds that agree with the
+    /// evidence. Known only if nothing was sampled.
+    pub log_partition: Option<f64>,
+    /// `E[n_i]`, the expected true groundings of each soft rule.
+    pub counts: Vec<f64>,
+    /// The standard error of each count. Zero where it is exact.
+    pub standard_errors: Vec<f64>,
+}
+
+/// A model grounded on some worlds.
+struct Grounded {
+    program: Program,
+    worlds: Vec<World>,
+    weights: Vec<f64>,
+    grounding: Grounding,
+    engine: Engine,
+}
+
+impl Grounded {
+    fn names(&self) -> Names<'_> {
+        Names { program: &self.program, worlds: &self.worlds, grounding: &self.grounding }
+    }
+
+    fn marginals(
+        &mut self,
+        inference: &Inference,
+        progress: Progress,
+    ) -> Result<(Vec<Estimate>, bool)> {
+        let method = self.engine.layout(&self.weights).method();
+        progress(Event::Stage(&format!(
+            "inferring {} atoms by {method}",
+            self.grounding.network.atom_count
+        )));
+        let (estimates, mixing) =
+            self.engine.marginals(&self.weights, inference.samples, &|share| {
+                progress(Event::Sampled(share))
+            });
+        Ok((estimates, judge(mixing, progress)?))
+    }
+}
+
+/// Whether the chains mixed. It warns if not, and fails if the chosen method never could.
+pub(super) fn judge(mixing: Mixing, progress: Progress) -> Result<bool> {
+    match mixing {
+        Mixing::Settled => {}
+        Mixing::Slow => progress(Event::Warning(
+            "the chains did not mix, so sampled results may be off by more than their standard errors; very large weights are the usual cause, and a larger l2 shrinks them",
+        )),
+        Mixing::Trapped => {
+            let cause = "Gibbs sampling alone cannot cross this model's hard or heavy rules: its chains stay apart";
+            return Err(Error::input(cause, "use the method `auto` or `mc-sat`"));
+        }
+    }
+    Ok(mixing == Mixing::Settled)
+}
+
+impl Model {
+    /// `counted` also counts the groundings that the evidence settles.
+    fn ground(
+        &self,
+        worlds: &[&[Source]],
+        labels: Labels,
+        counted: bool,
+        inference: &Inference,
+        progress: Progress,
+    ) -> Result<Grounded> {
+        progress(Event::Stage("grounding"));
+        let mut program = self.program.clone();
+        let mut worlds = World::read_all(&program, worlds)?;
+        program.expand_templates(&mut worlds)?;
+        for world in &worlds {
+            let absent = program.absent_evidence(&self.query, world);
+            if !absent.is_empty() {
+                let (absent, world) = (absent.join(", "), &world.name);
+                progress(Event::Warning(&format!(
+                    "{world} has no facts for {absent}, so those atoms are all taken as false; query a predicate to leave it unknown"
+                )));
+            }
+        }
+        let weights: Vec<f64> =
+            program.soft_rules().map(|rule| rule.weight().unwrap_or_default()).collect();
+        let scope = if counted { Scope::Counted } else { Scope::Weighted(&weights) };
+        let grounding = Grounding::new(&program, &worlds, &self.query, labels, scope)?;
+        let names = Names { program: &program, worlds: &worlds, grounding: &grounding };
+        let engine = Engine::new(&grounding.network, inference.method, Key::new(inference.seed))
+            .map_err(|obstacle| names.obstacle(&obstacle))?;
+        Ok(Grounded { program, worlds, weights, grounding, engine })
+    }
+
+    /// Grounds the model on the evidence, and reports the network's size without solving it.
+    pub fn layout(&self, evidence: &[Source], inference: &Inference) -> Result<Layout> {
+        let mut grounded = self.ground(&[evidence], Labels::Evidence, false, inference, &|_| {})?;
+        Ok(grounded.engine.layout(&grounded.weights))
+    }
+
+    /// The probability of each query atom that the evidence leaves unknown. The files form one world.
+    pub fn predict(
+        &self,
+        evidence: &[Source],
+        inference: &Inference,
+        progress: Progress,
+    ) -> Result<Prediction> {
+        let mut grounded =
+            self.ground(&[evidence], Labels::Evidence, false, inference, progress)?;
+        let started = Instant::now();
+        let (estimates, converged) = grounded.marginals(inference, progress)?;
+        let inference_time = started.elapsed();
+        let (layout, names) = (grounded.engine.layout(&grounded.weights), grounded.names());
+        let atoms: Vec<_> = grounded
+            .grounding
+            .query_atoms(&self.query)
+            .map(|atom| (names.atom(atom), estimates[atom]))
+            .collect();
+        if atoms.is_empty() {
+            progress(Event::Warning(
+                "there is nothing to predict: the input lists every query atom, or names no constants for them",
+            ));
+        }
+        Ok(Prediction {
+            atoms,
+            layout,
+            converged,
+            updates: grounded.engine.updates(),
+            inference_time,
+        })
+    }
+
+    /// Scores the model on labelled worlds, each of one or more files. Their query atoms are hidden
+    /// while they are predicted. One that is not listed is false, and one listed with `?` is skipped.
+    pub fn evaluate(
+        &self,
+        worlds: &[Vec<Source>],
+        inference: &Inference,
+        progress: Progress,
+    ) -> Result<Scores> {
+        let worlds: Vec<&[Source]> = worlds.iter().map(Vec::as_slice).collect();
+        let mut grounded = self.ground(&worlds, Labels::Hidden, false, inference, progress)?;
+        let (estimates, _) = grounded.marginals(inference, progress)?;
+        let labelled =
+            |atom: usize| Some((estimates[atom].probability, grounded.grounding.observed[atom]?));
+        let pairs: Vec<_> =
+            grounded.grounding.query_atoms(&self.query).filter_map(labelled).collect();
+        let files = || {
+            grounded.worlds.iter().map(|world| world.name.as_str()).collect::<Vec<_>>().join(", ")
+        };
+        if pairs.is_empty() {
+            return Err(Error::input(
+                "there are no query atoms to score",
+                "give a fact file with the evidence and the true query atoms",
+            )
+            .at(files()));
+        }
+        let scores = Scores::new(pairs);
+        if scores.true_atoms == 0 {
+            progress(Event::Warning(&format!(
+                "no query atom is true in {}; a world to score must hold its labels",
+                files()
+            )));
+        }
+        Ok(scores)
+    }
+
+    /// `log Z` and each soft rule's expected number of true groundings, given the evidence.
+    pub fn expectations(
+        &self,
+        evidence: &[Source],
+        inference: &Inference,
+        progress: Progress,
+    ) -> Result<Expectations> {
+        let Grounded { mut engine, weights, grounding, .. } =
+            self.ground(&[evidence], Labels::Evidence, true, inference, progress)?;
+        let moments = engine.moments(&weights, Effort::Samples(inference.samples), false);
+        judge(moments.mixing, progress)?;
+        Ok(Expectations {
+            log_partition: moments
+                .log_partition
+                .map(|log_sum| log_sum + dot(&weights, &grounding.offsets)),
+            counts: grounding
+                .offsets
+                .iter()
+                .zip(&moments.means)
+                .map(|(offset, violated)| offset - violated)
+                .collect(),
+            standard_errors: standard_errors(&moments.noise, weights.len()),
+        })
+    }
+
+    /// Draws independent worlds given the evidence, each as the text of a `.db` file. A file holds
+    /// the evidence and every atom that was drawn, true or false.
+    pub fn sample(
+        &self,
+        evidence: &[Source],
+        count: usize,
+        inference: &Inference,
+        progress: Progress,
+    ) -> Result<impl Iterator<Item = String> + use<>> {
+        let mut grounded =
+            self.ground(&[evidence], Labels::Evidence, false, inference, progress)?;
+        let atom_count = grounded.grounding.network.atom_count;
+        if atom_count == 0 {
+            let remedy = "give a fact file that names some constants, or declare them in the rules, as in `person = {Anna, Bob}`";
+            return Err(Error::input("there are no unknown atoms to draw", remedy));
+        }
+        // An exact draw takes 24 bytes while it is made, and a world 24 bytes besides its atoms.
+        if 25.0 * count as f64 * (atom_count + 1) as f64 > memory::limit() as f64 {
+            let cause = format!("{count} worlds of {atom_count} atoms do not fit in memory");
+            return Err(Error::input(cause, "draw fewer at a time, with another --seed each time"));
+        }
+        progress(Event::Stage("drawing worlds"));
+        let (worlds, mixing) = grounded.engine.draw(&grounded.weights, count);
+        judge(mixing, progress)?;
+        let facts = grounded.worlds[0].known_facts(&grounded.program);
+        let atoms: Vec<String> = (0..atom_count).map(|atom| grounded.names().atom(atom)).collect();
+        Ok(worlds.into_iter().map(move |world| {
+            let drawn = atoms
+                .iter()
+                .zip(world)
+                .flat_map(|(atom, truth)| [if truth { "" } else { "!" }, atom, "\n"]);
+            [facts.as_str()].into_iter().chain(drawn).collect()
+        }))
+    }
+}

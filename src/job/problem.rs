@@ -1,0 +1,203 @@
+//! A job's inputs, read and checked, and the loss that they define.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+
+use super::model::{read_rules, without_gz};
+use super::progress::{Event, Progress};
+use super::settings::{Job, Loss, Optimizer};
+use crate::error::{Error, Result};
+use crate::infer::{Engine, Layout};
+use crate::math::random::Key;
+use crate::mln::{Grounding, Labels, Likelihood, Names, Program, PseudoLikelihood, Scope, World};
+use crate::report::read_weights;
+use crate::source::{Source, has_extension};
+
+pub(super) struct Problem<'a> {
+    pub job: &'a Job,
+    pub program: Program,
+    pub query: Vec<bool>,
+    pub worlds: Vec<World>,
+    /// The starting weights.
+    pub start: Vec<f64>,
+}
+
+/// The loss that a job asks for, on its grounded training worlds.
+pub(super) enum Target {
+    Likelihood(Box<Likelihood>),
+    Pseudo(PseudoLikelihood),
+}
+
+pub(super) fn read_sources(worlds: &[Vec<PathBuf>]) -> Result<Vec<Vec<Source>>> {
+    worlds.iter().map(|files| files.iter().map(Source::read).collect()).collect()
+}
+
+impl<'a> Problem<'a> {
+    pub fn read(job: &'a Job, progress: Progress) -> Result<Self> {
+        progress(Event::Stage("reading"));
+        let rules: Vec<Source> = job.rules.iter().map(Source::read).collect::<Result<_>>()?;
+        let mut program = Program::new(&rules)?;
+        let query = match &job.query {
+            Some((names, origin)) => {
+                program.query(Some(names), |cause, remedy| origin.error(cause, remedy))?
+            }
+            None => program.query(None, Error::input)?,
+        };
+        if job.unit_rules {
+            program.add_unit_rules(&query)?;
+        }
+        let mut worlds = World::read_all(&program, &read_sources(&job.train)?)?;
+        program.expand_templates(&mut worlds)?;
+        if program.soft_rules().next().is_none() {
+            let remedy = "add a rule without a full stop, or set model.unit_rules = true";
+            return Err(Error::input("there are no weights to learn", remedy).at(rules[0].name()));
+        }
+        let unlabelled = |predicate: usize| {
+            query[predicate] && !worlds.iter().any(|world| world.has_facts_for(predicate))
+        };
+        let unlabelled =
+            program.names_in(&(0..query.len()).map(unlabelled).collect::<Vec<_>>()).join(", ");
+        if !unlabelled.is_empty() {
+            progress(Event::Warning(&format!(
+                "the training data has no facts for {unlabelled}, so every such atom is learned as false"
+            )));
+        }
+
+        let mut start: Vec<f64> =
+            program.soft_rules().map(|rule| rule.weight().unwrap_or(0.0)).collect();
+        for path in &job.init {
+            apply_init(path, &program, &mut start, progress)?;
+        }
+        Ok(Self { job, program, query, worlds, start })
+    }
+
+    pub fn rule_names(&self) -> Vec<String> {
+        self.program.soft_rules().map(|rule| rule.text().into()).collect()
+    }
+
+    /// Reads worlds that will be scored, so that a fault in them shows before training, not after.
+    pub fn read_held_out(&self, paths: &[Vec<PathBuf>]) -> Result<Vec<Vec<Source>>> {
+        let sources = read_sources(paths)?;
+        let worlds = World::read_all(&self.program, &sources)?;
+        // Without weights, grounding finds just the hard rules, which the evidence may contradict.
+        let none = vec![0.0; self.start.len()];
+        let grounding = Grounding::new(
+            &self.program,
+            &worlds,
+            &self.query,
+            Labels::Hidden,
+            Scope::Weighted(&none),
+        )?;
+        let names = Names { program: &self.program, worlds: &worlds, grounding: &grounding };
+        Engine::check(&grounding.network).map_err(|obstacle| names.obstacle(&obstacle))?;
+        if let Some(world) =
+            worlds.first().filter(|_| grounding.query_atoms(&self.query).next().is_none())
+        {
+            return Err(no_query_atoms(world));
+        }
+        Ok(sources)
+    }
+
+    pub fn ground(&self, progress: Progress) -> Result<(Grounding, Target)> {
+        progress(Event::Stage("grounding"));
+        let Self { job, program, worlds, query, .. } = self;
+        let scope = if job.loss == Loss::Likelihood { Scope::Open } else { Scope::NearData };
+        let grounding = Grounding::new(program, worlds, query, Labels::Hidden, scope)?;
+        if grounding.query_atoms(query).next().is_none() {
+            return Err(no_query_atoms(&worlds[0]));
+        }
+        let names = Names { program, worlds, grounding: &grounding };
+        let target = if job.loss == Loss::Likelihood {
+            Target::Likelihood(Box::new(Likelihood::new(
+                names,
+                job.inference.method,
+                Key::new(job.inference.seed),
+            )?))
+        } else if let Some(world) = grounding.observed_world() {
+            Target::Pseudo(
+                PseudoLikelihood::new(&grounding.network, &world)
+                    .map_err(|conflict| names.broken_by_data(&conflict))?,
+            )
+        } else {
+            let unknown =
+                names.atom(grounding.observed.iter().position(Option::is_none).unwrap_or(0));
+            let cause = format!(
+                "pseudo-likelihood needs every atom's truth, but the training data lists {unknown} as unknown"
+            );
+            return Err(job.error(
+                &cause,
+                "set train.objective = \"likelihood\", which sums unknown atoms out",
+            ));
+        };
+        Ok((grounding, target))
+    }
+}
+
+impl Target {
+    /// How inference divides the network. Pseudo-likelihood needs none.
+    pub fn layout(&mut self, weights: &[f64]) -> Option<Layout> {
+        match self {
+            Self::Likelihood(likelihood) => Some(likelihood.layout(weights)),
+            Self::Pseudo(_) => None,
+        }
+    }
+
+    pub fn optimizer(&self, job: &Job) -> Result<Optimizer> {
+        let sampled = matches!(self, Self::Likelihood(likelihood) if !likelihood.is_exact());
+        match job.optimizer {
+            Some(Optimizer::Lbfgs) if sampled => Err(job.error(
+                "L-BFGS needs exact gradients, and this job's are sampled",
+                "set train.optimizer = \"auto\", or train.objective = \"pseudo-likelihood\"",
+            )),
+            Some(optimizer) => Ok(optimizer),
+            None => Ok(if sampled { Optimizer::Newton } else { Optimizer::Lbfgs }),
+        }
+    }
+}
+
+fn no_query_atoms(world: &World) -> Error {
+    let remedy = "add facts, or declare the constants in the rules, as in `person = {Anna, Bob}`";
+    Error::input("the query predicates have no ground atoms here", remedy).at(&world.name)
+}
+
+/// Overwrites the weights of the rules that a table or a model names, whatever their spacing.
+fn apply_init(path: &Path, program: &Program, start: &mut [f64], progress: Progress) -> Result<()> {
+    let given = if ["csv", "tsv", "txt"]
+        .iter()
+        .any(|extension| has_extension(&without_gz(path), extension))
+    {
+        read_weights(&Source::read(path)?)?
+    } else {
+        let other = Program::new(&[read_rules(path)?.0])?;
+        other
+            .soft_rules()
+            .filter_map(|rule| Some((rule.text().to_string(), rule.weight()?)))
+            .collect()
+    };
+    let squeezed = |name: &str| name.split_whitespace().collect::<String>();
+    // A rule that is written twice takes its weights in order.
+    let mut positions: HashMap<String, VecDeque<usize>> = HashMap::default();
+    for (position, rule) in program.soft_rules().enumerate() {
+        positions.entry(squeezed(rule.text())).or_default().push_back(position);
+    }
+    let mut unmatched = Vec::new();
+    for (name, weight) in &given {
+        match positions.get_mut(&squeezed(name)).and_then(VecDeque::pop_front) {
+            Some(position) => start[position] = *weight,
+            None => unmatched.push(name),
+        }
+    }
+    if unmatched.len() == given.len() {
+        let remedy = "name the rules as the rule file writes them, or remove train.init";
+        return Err(Error::input("none of these weights belongs to a rule of this job", remedy)
+            .at(path.display()));
+    } else if let Some(first) = unmatched.first() {
+        let (file, count) = (path.display(), unmatched.len());
+        progress(Event::Warning(&format!(
+            "{file}: {count} weight(s) match no rule and are not used, such as `{first}`"
+        )));
+    }
+    Ok(())
+}

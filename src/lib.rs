@@ -1,0 +1,42 @@
+//! Learns the weights of Markov logic networks, and predicts with them.
+//!
+//! A network gives each world `x` the probability `exp(sum of w_i n_i(x)) / Z`, where `n_i` counts
+//! the true groundings of formula `i`. To train one, [`load`](Job::load) a [`Job`] and call
+//! [`train`]. To use one, [`open`](Model::open) a [`Model`], or make one from weighted rules:
+//!
+//! ```
+//! use markov_trainer::{Inference, Model, Source};
+//!
+//! let rules = "Smokes(person)\nCancer(person)\n1.5 Smokes(x) => Cancer(x)";
+//! let model = Model::from_rules(&Source::new("rules.mln", rules), &["Cancer"])?;
+//! let evidence = [Source::new("facts.db", "Smokes(Anna)")];
+//! let prediction = model.predict(&evidence, &Inference::default(), &|_| {})?;
+//!
+//! let (atom, estimate) = &prediction.atoms[0];
+//! assert_eq!(atom, "Cancer(Anna)");
+//! assert!((estimate.probability - 1.0 / (1.0 + (-1.5f64).exp())).abs() < 1e-12);
+//! # Ok::<(), markov_trainer::Error>(())
+//! ```
+//!
+//! Work runs on the current `rayon` thread pool, and its results do not depend on that pool's size.
+//! The library never prints or exits: it reports through a [`Progress`] callback and returns errors.
+
+mod error;
+mod infer;
+mod job;
+mod math;
+mod memory;
+mod mln;
+mod optim;
+mod report;
+mod source;
+
+pub use error::{Error, ErrorKind, Result};
+pub use infer::{Estimate, Layout, Method};
+pub use job::{
+    Check, Event, Expectations, Gradient, Inference, Job, Model, Prediction, Progress, Run,
+    Seconds, Summary, Weight, check, gradient, train,
+};
+pub use optim::{Iteration, StopReason};
+pub use report::Scores;
+pub use source::Source;

@@ -1,0 +1,22 @@
+//! Numerical building blocks that know nothing of models.
+
+mod curvature;
+pub(crate) mod lanes;
+pub(crate) mod linear;
+pub(crate) mod random;
+mod rows;
+
+pub(crate) use curvature::Curvature;
+pub(crate) use rows::Rows;
+
+/// The largest weight that an input may give. Samplers add weights up in `f32`, which must not overflow.
+pub(crate) const LARGEST_WEIGHT: f64 = 1e12;
+
+/// How many blocks a parallel sum is cut into. The cuts depend on the work alone and the blocks
+/// are added in order, so a sum has the same bits at any thread count.
+const MOST_BLOCKS: usize = 64;
+
+/// The block length for summing `items` things, where fewer than `least` are not worth a task.
+pub(crate) fn block_length(items: usize, least: usize) -> usize {
+    items.div_ceil(MOST_BLOCKS).max(least)
+}

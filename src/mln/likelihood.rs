@@ -1,0 +1,111 @@
+//! The negative log-likelihood of the training worlds.
+//!
+//! With `v` the violations that the network counts, the loss is
+//!
+//! `log sum over all x of exp(-w.v(x))  -  log sum over x that agree with the data of exp(-w.v(x))`.
+//!
+//! Where the data is complete the second sum has one term, and the gradient is `v(data) - E[v]`,
+//! which is `E[n] - n(data)` in true groundings. The Hessian is then the covariance of `v`.
+
+use super::ground::Names;
+use crate::error::Result;
+use crate::infer::{Effort, Engine, Layout, Method, Mixing};
+use crate::math::Curvature;
+use crate::math::linear::{add_scaled, dot};
+use crate::math::random::Key;
+use crate::optim::{Expansion, Objective, SecondOrder};
+
+pub(crate) struct Likelihood {
+    free: Engine,
+    /// Over the atoms that the data leaves unknown, given the rest.
+    clamped: Engine,
+    /// The violations that the known atoms settle.
+    observed: Vec<f64>,
+}
+
+impl Likelihood {
+    pub fn new(names: Names, method: Method, key: Key) -> Result<Self> {
+        let (network, observed) = (&names.grounding.network, &names.grounding.observed);
+        let free = Engine::new(network, method, key.child(0))
+            .map_err(|obstacle| names.obstacle(&obstacle))?;
+        let given =
+            network.conditioned(observed).map_err(|conflict| names.broken_by_data(&conflict))?;
+        let clamped = Engine::new(&given.network, method, key.child(1))
+            .map_err(|obstacle| names.obstacle(&obstacle.renumbered(&given.atoms)))?;
+        Ok(Self { free, clamped, observed: given.violations })
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.free.is_exact() && self.clamped.is_exact()
+    }
+
+    pub fn layout(&mut self, weights: &[f64]) -> Layout {
+        self.free.layout(weights)
+    }
+
+    /// Gets ready for many evaluations. Chains start at `data`, a sample of the model being fitted.
+    pub fn begin_training(&mut self, data: Option<&[bool]>) {
+        self.free.begin_training(data);
+        self.clamped.begin_training(None);
+    }
+
+    fn slope(&mut self, weights: &[f64], effort: Effort, with_curvature: bool) -> Slope {
+        let free = self.free.moments(weights, effort, with_curvature);
+        let clamped = self.clamped.moments(weights, effort, false);
+        let both = free.log_partition.zip(clamped.log_partition);
+        let mut gradient = clamped.means;
+        add_scaled(&mut gradient, 1.0, &self.observed);
+        add_scaled(&mut gradient, -1.0, &free.means);
+        let mut noise = free.noise;
+        noise.resize(noise.len().max(clamped.noise.len()), vec![0.0; weights.len()]);
+        noise.iter_mut().zip(&clamped.noise).for_each(|(sum, other)| add_scaled(sum, 1.0, other));
+        Slope {
+            loss: both.map(|(free, clamped)| free - clamped + dot(weights, &self.observed)),
+            gradient,
+            noise,
+            curvature: free.covariance,
+            mixing: free.mixing.max(clamped.mixing),
+        }
+    }
+
+    /// The gradient from this many samples of fresh chains, wherever it is not exact.
+    pub fn estimate(&mut self, weights: &[f64], samples: u64) -> Slope {
+        self.slope(weights, Effort::Samples(samples), false)
+    }
+}
+
+pub(crate) struct Slope {
+    /// Unknown when sampled.
+    pub loss: Option<f64>,
+    pub gradient: Vec<f64>,
+    /// Vectors that are distributed like the error in the gradient.
+    pub noise: Vec<Vec<f64>>,
+    curvature: Option<Curvature>,
+    pub mixing: Mixing,
+}
+
+/// Only for a likelihood that [`is_exact`](Likelihood::is_exact).
+impl Objective for Likelihood {
+    fn evaluate(&mut self, weights: &[f64], gradient: &mut [f64]) -> f64 {
+        let slope = self.slope(weights, Effort::Step, false);
+        gradient.copy_from_slice(&slope.gradient);
+        slope.loss.unwrap_or(f64::NAN)
+    }
+}
+
+impl SecondOrder for Likelihood {
+    /// With unknown atoms the true Hessian is this less their covariance, so steps err on the
+    /// short side, as those of expectation-maximisation do.
+    fn expand(&mut self, weights: &[f64]) -> Expansion {
+        let Slope { loss, gradient, noise, curvature, mixing } =
+            self.slope(weights, Effort::Step, true);
+        let curvature = curvature.unwrap_or_else(|| Curvature::zero(weights.len()));
+        Expansion { loss, gradient, curvature, noise, trusted: mixing == Mixing::Settled }
+    }
+
+    fn conclude(&mut self, kept: bool) {
+        for engine in [&mut self.free, &mut self.clamped] {
+            if kept { engine.keep_chains() } else { engine.rewind_chains() }
+        }
+    }
+}

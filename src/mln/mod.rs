@@ -1,0 +1,18 @@
+//! Markov logic: from rules and facts to a ground network, and the objectives over it.
+
+mod cubes;
+mod facts;
+mod ground;
+mod likelihood;
+mod program;
+mod pseudo;
+mod rule;
+mod schema;
+mod syntax;
+mod templates;
+
+pub(crate) use facts::World;
+pub(crate) use ground::{Grounding, Labels, Names, Scope};
+pub(crate) use likelihood::Likelihood;
+pub(crate) use program::Program;
+pub(crate) use pseudo::PseudoLikelihood;

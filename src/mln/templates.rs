@@ -1,0 +1,73 @@
+//! Rules that stand for many: `+x` gives a copy for each constant, and `*P(x)` one for each sign.
+
+use super::rule::{Rule, Written};
+use super::schema::Domain;
+use super::syntax::{Formula, TermKind};
+use crate::error::Result;
+
+/// The most copies that one rule may stand for.
+const MOST_COPIES: usize = 2_000_000;
+
+/// The name and type of each variable that has a `+` anywhere in the rule.
+pub(super) fn marked_variables(rule: &Rule) -> Vec<&(String, usize)> {
+    let mut marked = Vec::new();
+    rule.written.formula.clone().visit_terms(|term| {
+        if let TermKind::PerConstant(name) = &term.kind {
+            marked.push(name.clone());
+        }
+    });
+    rule.variables.iter().filter(|(name, _)| marked.contains(name)).collect()
+}
+
+/// A template's copies, or `None` for a plain rule. `domains` has the constants of each type.
+pub(super) fn expand(rule: &Rule, domains: &[Domain]) -> Result<Option<Vec<Written>>> {
+    let mut formula = rule.written.formula.clone();
+    let mut stars = 0;
+    formula.visit(&mut |part| stars += usize::from(matches!(part, Formula::EitherSign(_))));
+    let variables = marked_variables(rule);
+    if stars == 0 && variables.is_empty() {
+        return Ok(None);
+    }
+
+    // A copy's number has a digit for each marked variable, and then one for each star.
+    let sizes = variables.iter().map(|(_, kind)| domains[*kind].len());
+    let radices: Vec<usize> = sizes.chain(std::iter::repeat_n(2, stars)).collect();
+    let copies: f64 = radices.iter().map(|&radix| radix as f64).product();
+    if let Some((name, _)) = variables.iter().find(|(_, kind)| domains[*kind].is_empty()) {
+        let cause = format!("`+{name}` has no constants to stand for");
+        return Err(rule.place().error(cause, "give facts that name some, or remove the rule"));
+    }
+    if copies > MOST_COPIES as f64 {
+        let cause =
+            format!("this rule stands for {copies:.1e} rules, and the limit is {MOST_COPIES}");
+        return Err(rule
+            .place()
+            .error(cause, "mark fewer variables with `+`, and fewer atoms with `*`"));
+    }
+    let copy = |mut number: usize| {
+        let mut digits = vec![0; radices.len()];
+        for (digit, radix) in digits.iter_mut().zip(&radices).rev() {
+            (number, *digit) = (number / radix, number % radix);
+        }
+        let mut formula = formula.clone();
+        formula.visit_terms(|term| {
+            if let TermKind::Variable(name) | TermKind::PerConstant(name) = &term.kind
+                && let Some(position) = variables.iter().position(|variable| variable.0 == *name)
+            {
+                term.kind = TermKind::Constant(
+                    domains[variables[position].1][digits[position]].to_string(),
+                );
+            }
+        });
+        let mut signs = digits[variables.len()..].iter();
+        formula.visit(&mut |part| {
+            if let Formula::EitherSign(atom) = part {
+                let plain = Formula::Atom(atom.clone());
+                *part =
+                    if signs.next() == Some(&0) { plain } else { Formula::Not(Box::new(plain)) };
+            }
+        });
+        Written { text: formula.to_string(), formula, ..rule.written.clone() }
+    };
+    Ok(Some((0..copies as usize).map(copy).collect()))
+}

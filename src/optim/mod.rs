@@ -1,0 +1,14 @@
+//! Optimisers. They see an [`Objective`] and slices, and take one step a call; the loop around
+//! them owns progress and the decision to stop.
+
+mod lbfgs;
+mod line_search;
+mod newton;
+mod objective;
+mod recession;
+
+pub(crate) use lbfgs::Lbfgs;
+pub(crate) use newton::Newton;
+pub(crate) use objective::{Expansion, Objective, Penalty, SecondOrder};
+pub use objective::{Iteration, StopReason};
+pub(crate) use recession::unbounded_weights;

@@ -1,0 +1,221 @@
+//! Damped Newton steps that need no values of the objective, and so work with sampled gradients.
+//!
+//! A step minimises the quadratic model inside a trust region. The gradients at its two ends give
+//! the change in the loss by the trapezoid rule, which decides whether it stands. The run is over
+//! when the model promises no more than it would if the gradient were pure noise.
+
+use rayon::prelude::*;
+
+use super::lbfgs::Lbfgs;
+use super::objective::{Expansion, Iteration, Objective, Penalty, SecondOrder, StopReason};
+use crate::math::Curvature;
+use crate::math::linear::{add_scaled, dot, largest_magnitude};
+
+/// The least damping, which keeps the model bounded along directions with no curvature.
+const LEAST_DAMPING: f64 = 1e-9;
+/// At the optimum, a step promises twice the noise on average: the noise in this gradient, and
+/// that in the last one, which the weights were fitted to.
+const NOISE_MULTIPLE: f64 = 4.0;
+/// The noise vectors solved for, which give its size to within about a third.
+const NOISE_PROBES: usize = 16;
+const SMALLEST_RADIUS: f64 = 1e-9;
+/// Steps in a row on chains that have not settled, after which more will not help.
+const MOST_UNTRUSTED: usize = 12;
+
+pub(crate) struct Newton {
+    penalty: Penalty,
+    tolerance: f64,
+    weights: Vec<f64>,
+    here: Expansion,
+    /// The most that a step may change any weight.
+    radius: f64,
+    untrusted_steps: usize,
+    iteration: Iteration,
+    stopped: Option<StopReason>,
+}
+
+impl Newton {
+    /// `tolerance` bounds the gradient's norm, where that is exact.
+    pub fn new(
+        objective: &mut dyn SecondOrder,
+        weights: Vec<f64>,
+        penalty: Penalty,
+        tolerance: f64,
+    ) -> Self {
+        let here = objective.expand(&weights);
+        objective.conclude(true);
+        let iteration = Iteration { number: 0, objective: None, gradient_norm: 0.0, step: 0.0 };
+        let mut optimizer = Self {
+            penalty,
+            tolerance,
+            weights,
+            here,
+            radius: 1.0,
+            untrusted_steps: 0,
+            iteration,
+            stopped: None,
+        };
+        optimizer.arrive();
+        optimizer
+    }
+
+    pub fn weights(&self) -> &[f64] {
+        &self.weights
+    }
+
+    pub fn iteration(&self) -> Iteration {
+        self.iteration
+    }
+
+    pub fn stopped(&self) -> Option<StopReason> {
+        self.stopped
+    }
+
+    /// The Hessian of the loss, at or within noise of the present weights.
+    pub fn into_curvature(self) -> Curvature {
+        self.here.curvature
+    }
+
+    pub fn step(&mut self, objective: &mut dyn SecondOrder) {
+        self.iteration.number += 1;
+        self.iteration.step = 0.0;
+        let noise = self.noise();
+        let mut damping = LEAST_DAMPING;
+        let mut proposal = self.propose(damping);
+        let at_optimum = !self.here.noise.is_empty() && proposal.promise <= NOISE_MULTIPLE * noise;
+        while proposal.length > self.radius && damping.is_finite() {
+            damping = (4.0 * damping).max(self.penalty.l2.max(1e-3));
+            proposal = self.propose(damping);
+        }
+        if at_optimum && self.here.trusted {
+            // This last step removes the older noise, and is too small to need checking.
+            (self.weights, self.iteration.step) = (proposal.weights, proposal.length);
+            self.stopped = Some(StopReason::WithinNoise);
+            return;
+        }
+
+        let there = objective.expand(&proposal.weights);
+        let gain = self.gain(&proposal.weights, &there);
+        let kept = gain > -2.0 * noise;
+        objective.conclude(kept);
+        if !kept
+            || (gain < proposal.promise / 4.0
+                && !at_optimum
+                && proposal.promise > 4.0 * NOISE_MULTIPLE * noise)
+        {
+            self.radius = proposal.length / 3.0;
+        } else if gain > proposal.promise / 2.0 {
+            self.radius = self.radius.max(2.0 * proposal.length);
+        }
+        if kept {
+            (self.weights, self.here, self.iteration.step) =
+                (proposal.weights, there, proposal.length);
+            self.arrive();
+        } else if !self.here.noise.is_empty() {
+            // The estimate here may be what was wrong, and would otherwise never be replaced.
+            self.here = objective.expand(&self.weights);
+            objective.conclude(true);
+            self.arrive();
+        }
+
+        self.untrusted_steps = if self.here.trusted { 0 } else { self.untrusted_steps + 1 };
+        let rounding = self.here.loss.map_or(0.0, |loss| 1e-13 * loss.abs().max(1.0));
+        self.stopped = self.stopped.or(if self.untrusted_steps >= MOST_UNTRUSTED {
+            Some(StopReason::ChainsDidNotMix)
+        } else if !kept && proposal.promise < rounding {
+            Some(StopReason::NoMoreProgress)
+        } else {
+            (self.radius < SMALLEST_RADIUS).then_some(StopReason::NoStepFound)
+        });
+    }
+
+    fn arrive(&mut self) {
+        let slopes = self.penalty.slopes(&self.weights, &self.here.gradient);
+        self.iteration.gradient_norm = dot(&slopes, &slopes).sqrt();
+        self.iteration.objective =
+            self.here.loss.map(|loss| loss + self.penalty.value(&self.weights));
+        if self.here.trusted && self.iteration.gradient_norm <= self.tolerance {
+            self.stopped = Some(StopReason::SmallGradient);
+        }
+    }
+
+    /// How much lower the penalised objective is at `weights` than here.
+    fn gain(&self, weights: &[f64], there: &Expansion) -> f64 {
+        let along = |gradient: &[f64]| dot(gradient, weights) - dot(gradient, &self.weights);
+        let rise = match (self.here.loss, there.loss) {
+            (Some(before), Some(after)) => after - before,
+            _ => (along(&self.here.gradient) + along(&there.gradient)) / 2.0,
+        };
+        self.penalty.value(&self.weights) - self.penalty.value(weights) - rise
+    }
+
+    /// What the model would promise for a gradient of pure noise `e`: the mean of `e' H^-1 e / 2`.
+    fn noise(&self) -> f64 {
+        let is_free = |index: usize| {
+            self.weights[index] != 0.0 || self.penalty.slope(0.0, self.here.gradient[index]) != 0.0
+        };
+        let promise = |noise: &Vec<f64>| {
+            dot(noise, &self.here.curvature.solve(self.penalty.l2 + LEAST_DAMPING, noise, is_free))
+                / 2.0
+        };
+        let promises: Vec<f64> =
+            self.here.noise.par_iter().take(NOISE_PROBES).map(promise).collect();
+        promises.iter().sum::<f64>() / promises.len().max(1) as f64
+    }
+
+    /// Minimises the penalised quadratic model plus `damping / 2` times the squared step.
+    fn propose(&self, damping: f64) -> Proposal {
+        let mut model = Model { centre: &self.weights, expansion: &self.here, damping };
+        let mut weights = self.weights.clone();
+        if self.penalty.l1 == 0.0 {
+            let slopes = self.penalty.slopes(&self.weights, &self.here.gradient);
+            let step = self.here.curvature.solve(self.penalty.l2 + damping, &slopes, |_| true);
+            add_scaled(&mut weights, -1.0, &step);
+        } else {
+            let mut diagonal = self.here.curvature.diagonal();
+            diagonal.iter_mut().for_each(|value| *value += damping);
+            let tolerance = 1e-6 * self.iteration.gradient_norm.min(1.0);
+            let mut inner = Lbfgs::new(&mut model, weights, &diagonal, self.penalty, tolerance);
+            while inner.stopped().is_none() && inner.iteration().number < 500 {
+                inner.step(&mut model);
+            }
+            weights = inner.weights().to_vec();
+        }
+        model.damping = 0.0;
+        let rise = model.evaluate(&weights, &mut vec![0.0; weights.len()]);
+        let promise = self.penalty.value(&self.weights) - self.penalty.value(&weights) - rise;
+        Proposal { length: largest_magnitude(&model.step_to(&weights)), weights, promise }
+    }
+}
+
+struct Proposal {
+    weights: Vec<f64>,
+    /// The largest change in a weight.
+    length: f64,
+    /// The fall in the objective that the model predicts.
+    promise: f64,
+}
+
+/// `g.d + d'(H + damping I) d / 2`, for a step `d` from the centre.
+struct Model<'a> {
+    centre: &'a [f64],
+    expansion: &'a Expansion,
+    damping: f64,
+}
+
+impl Model<'_> {
+    fn step_to(&self, weights: &[f64]) -> Vec<f64> {
+        weights.iter().zip(self.centre).map(|(weight, centre)| weight - centre).collect()
+    }
+}
+
+impl Objective for Model<'_> {
+    fn evaluate(&mut self, weights: &[f64], gradient: &mut [f64]) -> f64 {
+        let step = self.step_to(weights);
+        self.expansion.curvature.multiply(&step, gradient);
+        add_scaled(gradient, self.damping, &step);
+        let value = dot(&step, &self.expansion.gradient) + dot(&step, gradient) / 2.0;
+        add_scaled(gradient, 1.0, &self.expansion.gradient);
+        value
+    }
+}

@@ -1,0 +1,57 @@
+//! Tells an optimum from a slope that merely became too gentle to follow.
+//!
+//! Without a penalty, a log-linear loss can fall for ever along a ray. An optimiser then stops far
+//! out on it, where the Hessian along the ray has all but vanished. So we project the weights onto
+//! the directions with next to no curvature, and test the result on the loss itself.
+
+use super::objective::Objective;
+use crate::math::Curvature;
+use crate::math::linear::{add_scaled, largest_magnitude};
+
+/// Each pass keeps a share `FLAT / (FLAT + curvature)` of every eigenvector.
+const FLAT: f64 = 0.05;
+const PASSES: usize = 4;
+/// How far along the ray to look: far enough that a loss with a minimum must have risen.
+const REACH: f64 = 20.0;
+/// A change in the loss that counts.
+const NOTICEABLE: f64 = 1e-3;
+
+/// The weights that grow without bound, if any do.
+///
+/// `curvature` is the Hessian at `weights`. `loss` must fall for ever wherever the loss that was
+/// minimised does; it may be that loss.
+pub(crate) fn unbounded_weights(
+    loss: &mut dyn Objective,
+    weights: &[f64],
+    curvature: &Curvature,
+) -> Vec<usize> {
+    let mut ray = weights.to_vec();
+    for _ in 0..PASSES {
+        ray = curvature.solve(FLAT, &ray, |_| true);
+        ray.iter_mut().for_each(|entry| *entry *= FLAT);
+    }
+    let mut gradient = vec![0.0; weights.len()];
+    let here = loss.evaluate(weights, &mut gradient);
+    let mut rise = |scale: f64, direction: &[f64]| {
+        let mut moved = weights.to_vec();
+        add_scaled(&mut moved, scale, direction);
+        loss.evaluate(&moved, &mut gradient) - here
+    };
+
+    // A weight that no clause uses is flat too. It differs in that removing it changes nothing.
+    let least = 0.01 * largest_magnitude(&ray);
+    let mut axis = vec![0.0; weights.len()];
+    for index in 0..ray.len() {
+        axis[index] = 1.0;
+        let matters = ray[index].abs() > least.max(0.01 * weights[index].abs())
+            && [REACH, -REACH]
+                .iter()
+                .any(|reach| rise(reach - weights[index], &axis).abs() > NOTICEABLE);
+        ray[index] = if matters { ray[index] } else { 0.0 };
+        axis[index] = 0.0;
+    }
+    let length = largest_magnitude(&ray);
+    let falls_for_ever =
+        length > 0.0 && rise(REACH / length, &ray) < NOTICEABLE && rise(-1.0, &ray) > NOTICEABLE;
+    (0..ray.len()).filter(|&index| falls_for_ever && ray[index] != 0.0).collect()
+}

@@ -1,0 +1,109 @@
+//! Input text, and places in it that errors can point at.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::Arc;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
+
+use crate::error::{Error, Result};
+
+/// How many characters of a long line an error shows on each side of its column.
+const EXCERPT_REACH: usize = 70;
+
+/// The text of one input, with the name that messages call it by. Clones share the text.
+#[derive(Clone, Debug)]
+pub struct Source(Arc<(String, String)>);
+
+impl Source {
+    /// Text held in memory.
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self(Arc::new((name.into(), text.into())))
+    }
+
+    /// Reads a UTF-8 file, or UTF-16 with a byte-order mark. A name ending in `.gz` is
+    /// decompressed, and `-` is standard input.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let standard_input = path == Path::new("-");
+        let name = if standard_input { "<stdin>".into() } else { path.display().to_string() };
+        let read = || {
+            let bytes: Box<dyn Read> = if standard_input {
+                Box::new(io::stdin())
+            } else if has_extension(path, "gz") {
+                Box::new(MultiGzDecoder::new(File::open(path)?))
+            } else {
+                Box::new(File::open(path)?)
+            };
+            io::read_to_string(
+                DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes),
+            )
+        };
+        match read() {
+            Ok(text) => Ok(Self::new(name, text)),
+            Err(error) => Err(unreadable(&name, &error)),
+        }
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.0.0
+    }
+
+    pub(crate) fn text(&self) -> &str {
+        &self.0.1
+    }
+
+    pub(crate) fn place(&self, offset: usize) -> Place {
+        Place { source: self.clone(), offset: self.text().floor_char_boundary(offset) }
+    }
+}
+
+pub(crate) fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
+}
+
+pub(crate) fn unreadable(name: &str, error: &io::Error) -> Error {
+    let remedy = match error.kind() {
+        io::ErrorKind::InvalidData => "save the file as UTF-8",
+        io::ErrorKind::NotFound => "check the path; paths in a job file are relative to that file",
+        _ => "check that this is a whole, readable file",
+    };
+    Error::input(format!("cannot read: {error}"), remedy).at(name)
+}
+
+/// A byte offset in a source, printed as `file:line`. Lines are counted only when printed.
+#[derive(Clone, Debug)]
+pub(crate) struct Place {
+    source: Source,
+    offset: usize,
+}
+
+impl Place {
+    /// An input error that shows this place's line.
+    pub fn error(&self, cause: impl Into<String>, remedy: impl Into<String>) -> Error {
+        let (before, after) = self.source.text().split_at(self.offset);
+        let before = before.rsplit(['\n', '\r']).next().unwrap_or_default();
+        let after = after.split(['\n', '\r']).next().unwrap_or_default();
+        let column = before.chars().count();
+        let skipped = column.saturating_sub(EXCERPT_REACH);
+        let line: String = (before.chars().skip(skipped))
+            .chain(after.chars().take(EXCERPT_REACH))
+            .map(|character| if character.is_control() { ' ' } else { character })
+            .collect();
+        let indent = " ".repeat(column - skipped);
+        Error::input(cause, remedy)
+            .at(format!("{self}:{}", column + 1))
+            .showing(format!("    {line}\n    {indent}^"))
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let before = &self.source.text()[..self.offset];
+        let breaks = before.matches(['\n', '\r']).count() - before.matches("\r\n").count();
+        write!(formatter, "{}:{}", self.source.name(), breaks + 1)
+    }
+}
