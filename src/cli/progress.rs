@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use markov_trainer::{Event, Iteration};
 
 /// A log gets at most one line of a stage's progress in this time.
-const LOG_EVERY: Duration = Duration::from_secs(2);
+const LOG_EVERY: Duration = Duration::from_secs(1);
 const BAR_STEPS: u64 = 1000;
 
 pub struct Display {

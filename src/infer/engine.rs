@@ -188,9 +188,8 @@ impl Engine {
 
         self.start_for(samples);
         let sample = |shard: &mut Shard| {
-            let share = shard.atoms().len() as f64 / self.layout.sampled_atoms as f64;
             shard.set_weights(weights);
-            shard.marginals(samples, &|done| progress(done * share))
+            shard.marginals(samples, progress)
         };
         let sampled: Vec<_> = self.shards.par_iter_mut().map(sample).collect();
         let mut worst = Mixing::Settled;

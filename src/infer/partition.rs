@@ -121,10 +121,15 @@ impl Partition {
             Method::McSat => Moves::Everywhere,
             Method::Auto | Method::Enumerate => Moves::WhereNeeded,
         };
+        let work = |members: &[usize]| {
+            members.iter().map(|&member| size(&components, member)).sum::<usize>() as f64
+        };
+        let total = work(&sampled);
         let sample = |(index, members): (usize, &Vec<usize>)| {
             Shard::new(
                 components.extract(members),
                 &atoms_of(members),
+                work(members) / total,
                 moves,
                 key.child(index as u64),
             )

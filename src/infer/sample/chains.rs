@@ -16,8 +16,11 @@ use crate::math::block_length;
 use crate::math::lanes::{LANES, QUARTER, TALLY_LIMIT, Tally, vectorized};
 use crate::math::random::Key;
 
-/// About how many Gibbs updates one MC-SAT move costs.
-const MOVE_COST: usize = 20;
+/// The work of an MC-SAT move looking at one factor.
+const VISIT_WORK: usize = 15;
+/// MC-SAT moves are thinned until a step costs this many Gibbs sweeps, plus a little.
+const STEP_SWEEPS: usize = 8;
+const STEP_ALLOWANCE: usize = 20_000;
 /// Counting fewer literals than this is not worth a task.
 const COUNTING_WORK: usize = 100_000;
 /// Sweeps between reports of progress.
@@ -64,6 +67,8 @@ pub(super) struct Chains {
     /// Atoms seen to be slow, which seed moves from then on.
     slow: Vec<bool>,
     seeds: Vec<u32>,
+    /// One seed in this many moves in each step. It changes only between runs.
+    stride: usize,
     costs: Vec<f64>,
     key: Key,
     /// Sweeps so far, which with the word's number keys each sweep's random stream.
@@ -94,6 +99,7 @@ impl Chains {
             moves,
             slow: vec![moves == Moves::Everywhere; network.atom_count],
             seeds: Vec::new(),
+            stride: 1,
             costs: Vec::new(),
             key,
             clock: 0,
@@ -153,10 +159,30 @@ impl Chains {
         }
         let mut chosen = self.slow.clone();
         self.gibbs.locked_atoms().for_each(|atom| chosen[atom] = true);
+        let before = self.seeds.len();
         self.seeds = (0..chosen.len() as u32).filter(|&atom| chosen[atom as usize]).collect();
+        if self.seeds.len() > 2 * before {
+            // A first guess, until a run has measured it: a move looks at a few atoms' factors.
+            self.stride = 1;
+            self.pace(
+                4 * VISIT_WORK
+                    * self.seeds.len()
+                    * (self.network.clauses.items().len() / chosen.len()),
+            );
+        }
         if !self.seeds.is_empty() && self.factors.is_none() {
             self.factors = Some(Factors::new(&self.network));
         }
+    }
+
+    fn step_budget(&self) -> usize {
+        STEP_SWEEPS * self.gibbs_work + STEP_ALLOWANCE
+    }
+
+    /// Adjusts the stride, given what a step costs with the present one.
+    fn pace(&mut self, step_work: usize) {
+        let stride = self.stride.saturating_mul(step_work).div_ceil(self.step_budget());
+        self.stride = stride.max(self.stride / 2).clamp(1, self.seeds.len());
     }
 
     /// Whether hard or heavy clauses lock some of these atoms, and no MC-SAT move may free them.
@@ -171,7 +197,7 @@ impl Chains {
 
     /// Roughly the nanoseconds that one sweep of all the words takes.
     pub fn sweep_work(&self) -> usize {
-        let moves = MOVE_COST * self.seeds.len() * (self.gibbs_work / self.atoms.len());
+        let moves = if self.uses_mc_sat() { self.step_budget() } else { 0 };
         (self.gibbs_work + moves) * self.words.len()
     }
 
@@ -182,13 +208,23 @@ impl Chains {
 
     pub fn run(&mut self, sweeps: usize, watch: Watch) -> Window {
         let words = self.words.par_iter().enumerate();
-        let traces =
-            words.map(|(word, worlds)| self.run_word(word, worlds, sweeps, watch)).collect();
+        let (traces, visits): (_, Vec<usize>) =
+            words.map(|(word, worlds)| self.run_word(word, worlds, sweeps, watch)).unzip();
         self.clock += sweeps as u64;
+        if self.uses_mc_sat() {
+            self.pace(VISIT_WORK * visits.iter().sum::<usize>() / (sweeps * visits.len()).max(1));
+        }
         Window { traces }
     }
 
-    fn run_word(&self, word: usize, worlds: &Worlds, sweeps: usize, watch: Watch) -> Trace {
+    /// Also returns how many factors MC-SAT looked at.
+    fn run_word(
+        &self,
+        word: usize,
+        worlds: &Worlds,
+        sweeps: usize,
+        watch: Watch,
+    ) -> (Trace, usize) {
         let factors = self.factors.as_ref().filter(|_| self.uses_mc_sat());
         let mut mc_sat =
             factors.map(|factors| McSat::new(&self.network, factors, &self.costs, worlds));
@@ -199,7 +235,7 @@ impl Chains {
             let time = self.clock + sweep as u64;
             let key = self.key.child(time).child(word as u64);
             if let Some(mc_sat) = &mut mc_sat {
-                mc_sat.step(&self.seeds, time % 2 == 0, key.child(0));
+                mc_sat.step(&self.seeds, self.stride, time.is_multiple_of(2), key.child(0));
             }
             self.gibbs.sweep(worlds, key.child(1), &mut beliefs);
             if sweep * watch.records / sweeps > records.len() {
@@ -213,7 +249,7 @@ impl Chains {
                 );
             }
         }
-        Trace::new(records, &beliefs, sweeps)
+        (Trace::new(records, &beliefs, sweeps), mc_sat.map_or(0, |mc_sat| mc_sat.visits))
     }
 
     /// Each chain's features, followed by its number of true atoms, which diagnostics watch too.

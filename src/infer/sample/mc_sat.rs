@@ -27,8 +27,8 @@ use crate::math::Rows;
 use crate::math::lanes::{Lanes, vectorized};
 use crate::math::random::{Key, Uniforms};
 
-/// A move may flip `n` atoms with probability `ALWAYS_ALLOWED / n`. Any of its `n` atoms can seed
-/// it, so large clusters still move about once a step while a step stays near linear in time.
+/// A move may flip `n` atoms with probability `ALWAYS_ALLOWED * stride / n`. About `n / stride` of
+/// them seed a move, so large clusters still move about once a step, in near linear time.
 const ALWAYS_ALLOWED: f32 = 4.0;
 
 /// A network's clauses, grouped by their atoms.
@@ -113,6 +113,8 @@ pub(super) struct McSat<'a> {
     frontier: Flips,
     nominated: Flips,
     ranked: Vec<(Key, usize)>,
+    /// Factors looked at so far: a measure of time that is the same on every run.
+    pub visits: usize,
 }
 
 impl<'a> McSat<'a> {
@@ -137,11 +139,12 @@ impl<'a> McSat<'a> {
             frontier: Flips::new(network.atom_count),
             nominated: Flips::new(network.atom_count),
             ranked: Vec::new(),
+            visits: 0,
         }
     }
 
-    /// Draws new ceilings and tries one move from each of these atoms.
-    pub fn step(&mut self, atoms: &[u32], slicing: bool, key: Key) {
+    /// Draws new ceilings, and tries a move from one in `stride` of these atoms.
+    pub fn step(&mut self, atoms: &[u32], stride: usize, slicing: bool, key: Key) {
         self.step += 1;
         self.slicing = slicing;
         let mut generator = key.child(0).generator();
@@ -150,8 +153,8 @@ impl<'a> McSat<'a> {
         let mut plan = Move { seeds: Vec::new(), ranking: key, limit: 0.0 };
         vectorized!(simd => {
             let mut uniforms = Uniforms::new(simd, key.child(1));
-            for &atom in atoms {
-                self.plan(atom as usize, &mut generator, &mut plan);
+            for &atom in atoms.iter().skip(generator.random_range(0..stride)).step_by(stride) {
+                self.plan(atom as usize, stride, &mut generator, &mut plan);
                 self.attempt(simd, &plan, &mut uniforms, &mut forward, &mut back);
                 forward.clear();
                 back.clear();
@@ -160,7 +163,13 @@ impl<'a> McSat<'a> {
     }
 
     /// Seeds a move with an atom, and in unsliced steps with part of one of its factors too.
-    fn plan(&self, atom: usize, generator: &mut Xoshiro256PlusPlus, plan: &mut Move) {
+    fn plan(
+        &self,
+        atom: usize,
+        stride: usize,
+        generator: &mut Xoshiro256PlusPlus,
+        plan: &mut Move,
+    ) {
         plan.seeds.clear();
         plan.seeds.push(atom);
         if !self.slicing
@@ -172,7 +181,8 @@ impl<'a> McSat<'a> {
                 .extend(others.filter(|&other| other != atom && generator.random_bool(share)));
         }
         plan.ranking = Key::new(generator.random());
-        let sizes = Pareto::new(ALWAYS_ALLOWED, 1.0).expect("both parameters are positive");
+        let sizes =
+            Pareto::new(ALWAYS_ALLOWED * stride as f32, 1.0).expect("both parameters are positive");
         plan.limit = plan.seeds.len() as f32 + generator.sample(sizes);
     }
 
@@ -235,6 +245,7 @@ impl<'a> McSat<'a> {
                 if self.frontier.words[atom] & chains == 0 {
                     continue;
                 }
+                self.visits += self.factors.by_atom[atom].len();
                 for &factor in &self.factors.by_atom[atom] {
                     let factor = factor as usize;
                     if std::mem::replace(&mut self.reached_at[factor], self.pass) == self.pass {

@@ -11,8 +11,8 @@ use crate::math::random::Key;
 /// The shortest window in which mixing can be judged, and the longest tried, in sweeps.
 const SHORTEST_WINDOW: usize = 16;
 const LONGEST_WINDOW: usize = 4096;
-/// Windows stop doubling once one costs this much, about in nanoseconds on one core...
-const WINDOW_WORK: usize = 4_000_000_000;
+/// Windows stop doubling once one of every shard costs this much, about in nanoseconds on one core...
+const WINDOW_WORK: f64 = 2e9;
 /// ...unless they are still shorter than this.
 const ALWAYS_AFFORDABLE: usize = 64;
 /// Single atoms that are slow get MC-SAT moves after a window this long; all atoms, after this.
@@ -52,16 +52,20 @@ pub(crate) struct Shard {
     chains: Chains,
     /// The window length that these chains have shown they need.
     window: usize,
-    saved: Vec<Worlds>,
+    /// This shard's part of all that is sampled.
+    share: f64,
+    /// The chains and the window at the last point that training kept.
+    saved: (Vec<Worlds>, usize),
 }
 
 impl Shard {
     /// `atoms` gives the caller's number for each of the network's atoms.
-    pub fn new(network: Network, atoms: &[u32], moves: Moves, key: Key) -> Self {
+    pub fn new(network: Network, atoms: &[u32], share: f64, moves: Moves, key: Key) -> Self {
         Self {
             chains: Chains::new(network, atoms, moves, key),
             window: SHORTEST_WINDOW,
-            saved: Vec::new(),
+            share,
+            saved: (Vec::new(), SHORTEST_WINDOW),
         }
     }
 
@@ -91,11 +95,11 @@ impl Shard {
 
     /// Remembers the chains' states, for [`Self::restore`].
     pub fn save(&mut self) {
-        self.saved = self.chains.words.clone();
+        self.saved = (self.chains.words.clone(), self.window);
     }
 
     pub fn restore(&mut self) {
-        self.chains.words = self.saved.clone();
+        (self.chains.words, self.window) = self.saved.clone();
     }
 
     /// Roughly the nanoseconds that one window takes.
@@ -115,7 +119,8 @@ impl Shard {
                 return (window, Mixing::Settled);
             }
             attempts_left -= 1;
-            let affordable = self.window < ALWAYS_AFFORDABLE || self.window_work() < WINDOW_WORK;
+            let affordable = self.window < ALWAYS_AFFORDABLE
+                || (self.window_work() as f64) < WINDOW_WORK * self.share;
             if attempts_left == 0 || self.window >= LONGEST_WINDOW || !affordable {
                 let trapped = self.chains.is_trapped(&slow_atoms);
                 return (window, if trapped { Mixing::Trapped } else { Mixing::Slow });
@@ -184,14 +189,16 @@ impl Shard {
         }
     }
 
-    /// The probability and standard error of each of [`Self::atoms`].
+    /// The probability and standard error of each of [`Self::atoms`]. `progress` is told each share
+    /// of all shards' sampling that this one does.
     pub fn marginals(
         &mut self,
         samples: u64,
         progress: &(dyn Fn(f64) + Sync),
     ) -> (Vec<(f64, f64)>, Mixing) {
-        let mixing = self.burn_in();
-        let watch = Watch { records: 0, beliefs: true, progress: Some(progress) };
+        let (mixing, share) = (self.burn_in(), self.share);
+        let watch =
+            Watch { records: 0, beliefs: true, progress: Some(&|done| progress(done * share)) };
         (self.chains.run(self.sweeps_for(samples), watch).beliefs().collect(), mixing)
     }
 

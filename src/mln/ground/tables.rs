@@ -201,7 +201,9 @@ impl<'a> Table<'a> {
         atoms.runs.push(AtomRun { world: number, predicate, first, keys: keys_if_some });
 
         let listed: Vec<Cell> = keys.map(|key| Cell(cells.get(key))).collect();
-        let default = if labels.is_some() { State::OpenFalse } else { State::False };
+        // A query predicate with every atom listed is, to a join, closed like any other evidence.
+        let has_unlisted = labels.is_some() && (listed.len() as u64) < bound;
+        let default = if has_unlisted { State::OpenFalse } else { State::False };
         let mut counts = [0.0; 4];
         listed.iter().for_each(|cell| counts[(cell.0 & 3) as usize] += 1.0);
         counts[default as usize] += total - listed.len() as f64;

@@ -114,7 +114,10 @@ impl<'a> Lexer<'a> {
             _ => match SYMBOLS.iter().find(|symbol| rest.starts_with(**symbol)) {
                 Some(symbol) => (Some(Kind::Symbol), symbol.len()),
                 None => {
-                    return Err(fail(&format!("unexpected character {first:?}"), remedy_for(first)));
+                    return Err(fail(
+                        &format!("unexpected character {first:?}"),
+                        remedy_for(first),
+                    ));
                 }
             },
         })

@@ -1,0 +1,11 @@
+//! The product as its users meet it, through the library and the `trainer` binary.
+
+mod commands;
+mod errors;
+mod known_answers;
+mod oracle;
+mod random_programs;
+mod reading;
+mod real_data;
+mod support;
+mod training;

@@ -1,0 +1,167 @@
+//! The grounder, enumeration, both samplers and both objectives, against the naive evaluator.
+
+use markov_trainer::{Gradient, Inference, Method, Model, Source};
+
+use crate::oracle::{Exact, Program};
+use crate::support::{Folder, assert_close};
+
+fn model(program: &Program) -> Model {
+    Model::from_rules(&Source::new("rules.mln", &program.rules), &program.query).unwrap()
+}
+
+fn number(program: &Program, atom: &str) -> usize {
+    program.atoms.iter().position(|name| name == atom).unwrap()
+}
+
+#[test]
+fn enumeration_matches_the_definition() {
+    let inference = Inference { method: Method::Enumerate, ..Inference::default() };
+    for seed in 0..400 {
+        let mut program = Program::random(seed, 6.0, seed % 3 == 0);
+        let (facts, unknown) = program.facts(false, true);
+        println!("seed {seed}\n{}\n{facts}", program.rules);
+        let (exact, model, evidence) =
+            (program.exact(&unknown), model(&program), [Source::new("facts.db", facts)]);
+
+        let found = model.expectations(&evidence, &inference, &|_| {}).unwrap();
+        assert_close(found.log_partition.unwrap(), exact.log_partition, 1e-9);
+        found
+            .counts
+            .iter()
+            .zip(&exact.counts)
+            .for_each(|(&found, &count)| assert_close(found, count, 1e-9));
+
+        let prediction = model.predict(&evidence, &inference, &|_| {}).unwrap();
+        assert_eq!(
+            prediction.atoms.len(),
+            unknown.iter().filter(|&&atom| program.queried[atom]).count()
+        );
+        for (atom, estimate) in &prediction.atoms {
+            assert_close(estimate.probability, exact.marginals[number(&program, atom)], 1e-9);
+        }
+    }
+}
+
+/// Each estimate must be within a few of its own standard errors, and within 0.01 outright, so a
+/// bias of 0.02 fails. Together, the errors must be neither overstated nor understated.
+fn check_sampler(method: Method, heaviest: f64, hard_rules: bool) {
+    let mut squared_scores = Vec::new();
+    for seed in 0..80 {
+        let mut program = Program::random(1000 + seed, heaviest, hard_rules);
+        let (facts, unknown) = program.facts(false, true);
+        println!("seed {seed}\n{}\n{facts}", program.rules);
+        let (exact, model, evidence) =
+            (program.exact(&unknown), model(&program), [Source::new("facts.db", facts)]);
+        let inference = Inference { method, samples: 200_000, seed };
+
+        let prediction = model.predict(&evidence, &inference, &|_| {}).unwrap();
+        assert!(prediction.converged && prediction.layout.exact_atoms == 0);
+        for (atom, estimate) in &prediction.atoms {
+            let truth = exact.marginals[number(&program, atom)];
+            // The constant allows for events too rare to have been seen at all.
+            assert_close(
+                estimate.probability,
+                truth,
+                (5.0 * estimate.standard_error + 5e-5).min(0.01),
+            );
+            if estimate.standard_error > 1e-4 {
+                squared_scores
+                    .push(((estimate.probability - truth) / estimate.standard_error).powi(2));
+            }
+        }
+        let found = model.expectations(&evidence, &inference, &|_| {}).unwrap();
+        for ((&found, error), &count) in
+            found.counts.iter().zip(found.standard_errors).zip(&exact.counts)
+        {
+            assert_close(found, count, 5.0 * error + 1e-3);
+        }
+    }
+    assert!(squared_scores.len() > 100);
+    assert_close(squared_scores.iter().sum::<f64>() / squared_scores.len() as f64, 1.0, 0.35);
+}
+
+#[test]
+fn gibbs_is_right_within_its_errors() {
+    check_sampler(Method::Gibbs, 2.5, false);
+}
+
+#[test]
+fn mc_sat_is_right_within_its_errors_with_heavy_rules() {
+    check_sampler(Method::McSat, 12.0, false);
+}
+
+#[test]
+fn mc_sat_is_right_within_its_errors_with_hard_rules() {
+    check_sampler(Method::McSat, 4.0, true);
+}
+
+fn gradient(program: &Program, facts: &str, objective: &str) -> Gradient {
+    println!("{}\n{facts}", program.rules);
+    let (query, objective) = (
+        format!("model.query={}", program.query.join(",")),
+        format!("train.objective={objective}"),
+    );
+    let folder = Folder::with_job(&program.rules, facts);
+    markov_trainer::gradient(&folder.job(&[&query, &objective, "train.l2=0"]), &|_| {}).unwrap()
+}
+
+/// Checks a sum of terms `-log P(what is known | the rest)`, each given as its two sums over worlds.
+fn check_objective(found: &Gradient, terms: &[(Exact, Exact)]) {
+    let loss = terms.iter().map(|(free, known)| free.log_partition - known.log_partition).sum();
+    assert_close(found.objective.unwrap(), loss, 1e-9);
+    for (rule, &slope) in found.gradient.iter().enumerate() {
+        assert_close(
+            slope,
+            terms.iter().map(|(free, known)| free.counts[rule] - known.counts[rule]).sum(),
+            1e-9,
+        );
+    }
+}
+
+#[test]
+fn likelihood_matches_the_definition_also_with_unknown_facts() {
+    for seed in 2000..2200 {
+        let mut program = Program::random(seed, 4.0, seed % 3 == 0);
+        let (facts, unknown) = program.facts(true, seed % 2 == 0);
+        let is_open = |atom: &usize| program.queried[*atom] || unknown.contains(atom);
+        let open: Vec<usize> = (0..program.atoms.len()).filter(is_open).collect();
+        check_objective(
+            &gradient(&program, &facts, "likelihood"),
+            &[(program.exact(&open), program.exact(&unknown))],
+        );
+    }
+}
+
+#[test]
+fn pseudo_likelihood_matches_the_definition() {
+    for seed in 3000..3300 {
+        let mut program = Program::random(seed, 4.0, seed % 3 == 0);
+        let (facts, _) = program.facts(true, false);
+        let queried = (0..program.atoms.len()).filter(|&atom| program.queried[atom]);
+        let terms: Vec<_> =
+            queried.map(|atom| (program.exact(&[atom]), program.exact(&[]))).collect();
+        check_objective(&gradient(&program, &facts, "pseudo-likelihood"), &terms);
+    }
+}
+
+#[test]
+fn drawn_worlds_have_the_exact_marginals() {
+    const DRAWS: usize = 12_000;
+    for (seed, method) in (4000..).zip([Method::Enumerate, Method::McSat].repeat(4)) {
+        let mut program = Program::random(seed, 3.0, true);
+        let (facts, unknown) = program.facts(false, true);
+        let (exact, inference) =
+            (program.exact(&unknown), Inference { method, seed, ..Inference::default() });
+        let worlds =
+            model(&program).sample(&[Source::new("facts.db", facts)], DRAWS, &inference, &|_| {});
+        let mut frequencies = vec![0.0; program.atoms.len()];
+        for world in worlds.unwrap() {
+            let true_atoms = world.lines().filter(|line| !line.starts_with('!'));
+            true_atoms.for_each(|atom| frequencies[number(&program, atom)] += 1.0 / DRAWS as f64);
+        }
+        frequencies
+            .iter()
+            .zip(exact.marginals)
+            .for_each(|(&found, truth)| assert_close(found, truth, 0.015));
+    }
+}

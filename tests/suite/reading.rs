@@ -1,0 +1,76 @@
+//! Files as people save and type them give the clean file's result.
+
+use std::io::Write;
+
+use flate2::write::GzEncoder;
+use markov_trainer::{Inference, Model, Source};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+
+use crate::support::{Folder, assert_close, predict, probability, weights};
+
+#[test]
+fn line_ends_marks_and_encodings_do_not_matter() {
+    let clean = weights(&Folder::smokers().train(&[]));
+    let savings: [fn(String) -> Vec<u8>; 6] = [
+        |text| text.replace('\n', "\r\n").into(),
+        |text| format!("\u{feff}{text}").into(),
+        |text| text.trim_end().into(),
+        |text| text.replace('\n', " \t\n\n").into(),
+        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+    ];
+    for save in savings {
+        let folder = Folder::smokers();
+        ["rules.mln", "train.db", "job.toml"]
+            .iter()
+            .for_each(|name| folder.write(name, save(folder.read(name))));
+        assert_eq!(weights(&folder.train(&[])), clean);
+    }
+
+    let folder = Folder::smokers();
+    let mut compressed = GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    compressed.write_all(folder.read("train.db").replace('\n', "\r").as_bytes()).unwrap();
+    folder.write("train.db.gz", compressed.finish().unwrap());
+    folder.write("job.toml", folder.read("job.toml").replace("train.db", "train.db.gz"));
+    assert_eq!(weights(&folder.train(&[])), clean);
+}
+
+#[test]
+fn facts_may_share_a_line_repeat_be_unknown_or_be_quoted() {
+    let rules = "Red(box)\nBig(box)\nCites(box, title)\n/* both\n lines */ 1 Big(x) ^ Cites(x,t) =>\n  Red(x)\n.5 Big(x)";
+    let facts = "Big(B1) Cites(B1, \"Hill, North\") // two facts\nCites(B1,\"Hill, North\").\n?Big(Größe) Cites(Größe,007) Cites(Größe,7)";
+    let prediction = predict(rules, &["Red"], facts, Inference::default()).unwrap();
+    assert_eq!(prediction.atoms.len(), 2);
+    assert_close(probability(&prediction, "Red(B1)"), 1.0 / (1.0 + (-1f64).exp()), 1e-12);
+    // Big is summed out, and 007 is not 7, so the first rule has two groundings here.
+    let (red, not_red) = (1.0 + 0.5f64.exp(), 1.0 + (0.5f64 - 2.0).exp());
+    assert_close(probability(&prediction, "Red(Größe)"), red / (red + not_red), 1e-12);
+}
+
+#[test]
+fn mangled_files_give_errors_and_never_panic() {
+    const PIECES: [&str; 24] = [
+        "(", ")", ",", "!", "^", " v ", "=>", "<=>", ".", "\n", "=", "+", "*", "\"", "/*", "{",
+        "}", "...", "EXIST x ", "1e9", "-", "é", "?", "x",
+    ];
+    let rules = "box = {A, 1, ..., 3}\nRed(box)\nOn(box,box)\n1.5 On(x,+y) ^ x != y => (Red(x) <=> *Red(y))\n!On(x,x).\n";
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
+    let mut outcomes = [0, 0];
+    for _ in 0..3000 {
+        let mut texts = [rules, "On(A,1) !Red(2)\n?On(\"b\",A)"].map(String::from);
+        for _ in 0..random.random_range(1..=3) {
+            let text = &mut texts[usize::from(random.random_bool(0.3))];
+            let start = text.floor_char_boundary(random.random_range(0..text.len()));
+            let end = text.floor_char_boundary(start + random.random_range(0..3));
+            text.replace_range(start..end, PIECES.choose(&mut random).unwrap());
+        }
+        let [rules, facts] = texts.map(|text| Source::new("file", text));
+        let outcome = Model::from_rules(&rules, &["Red"])
+            .and_then(|model| model.predict(&[facts], &Inference::default(), &|_| {}));
+        outcomes[usize::from(outcome.is_ok())] += 1;
+        assert!(outcome.err().is_none_or(|error| error.to_string().starts_with("file")));
+    }
+    assert!(outcomes.iter().all(|&count| count > 50), "{outcomes:?}");
+}
