@@ -21,6 +21,7 @@
 //! Work runs on the current `rayon` thread pool, and its results do not depend on that pool's size.
 //! The library never prints or exits: it reports through a [`Progress`] callback and returns errors.
 
+mod crf;
 mod error;
 mod infer;
 mod job;

@@ -1,0 +1,85 @@
+//! Instances with their features as numbers: what every reader produces and every model consumes.
+//!
+//! A *site* is a place that features attach to: a node, a pair of neighbours in a chain, a factor
+//! of a graph, or an indicator. Sites that join the same number of labels form a *layer*, and each
+//! layer numbers its features by itself.
+
+use std::ops::Range;
+
+use super::names::Names;
+use crate::math::Rows;
+
+/// The layer of indicators. Layer `k >= 1` holds the sites of `k` nodes.
+pub(crate) const INDICATORS: usize = 0;
+/// One site for each node.
+pub(crate) const NODES: usize = 1;
+/// In a chain: no sites if the transitions do not depend on the input, and otherwise one for each
+/// token, which joins it to the token before. A sequence's first has no features.
+pub(crate) const PAIRS: usize = 2;
+
+/// The names behind a corpus's numbers.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Vocabulary {
+    pub labels: Names,
+    /// By layer, for as many layers as the corpus has. No feature has the empty name.
+    pub features: Vec<Names>,
+}
+
+/// One layer's sites, instance after instance.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Layer {
+    /// For each instance, one past its last site.
+    pub ends: Vec<u32>,
+    /// For each site, its features. One may be there twice, and then counts twice. An indicator
+    /// has one feature, its name, or none if the model does not know that name.
+    pub features: Rows<u32>,
+    /// Parallel to the items of `features`, and finite. Empty when all are one.
+    pub values: Vec<f64>,
+    /// For each site of a graph, other than in [`NODES`], its distinct nodes, counted from the
+    /// instance's first. Empty in a chain.
+    pub nodes: Rows<u32>,
+    /// In [`INDICATORS`], parallel to the items of `nodes`: the label that each must have.
+    pub labels: Vec<u32>,
+}
+
+impl Layer {
+    #[inline]
+    pub fn sites(&self, instance: usize) -> Range<usize> {
+        instance.checked_sub(1).map_or(0, |before| self.ends[before] as usize)
+            ..self.ends[instance] as usize
+    }
+}
+
+/// Sequences, graphs, or rows of one node each. No instance is empty.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Corpus {
+    /// What each instance's loss is multiplied by: finite, and zero or more.
+    pub weights: Vec<f64>,
+    /// For each node, the distinct labels that it may have: one if it is known, none if unknown.
+    pub labels: Rows<u32>,
+    /// At least three. Every layer has an entry in `ends` for every instance.
+    pub layers: Vec<Layer>,
+}
+
+impl Corpus {
+    pub fn len(&self) -> usize {
+        self.weights.len()
+    }
+
+    #[inline]
+    pub fn nodes(&self, instance: usize) -> Range<usize> {
+        self.layers[NODES].sites(instance)
+    }
+}
+
+/// What a model says about a corpus.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Predictions {
+    /// For each node, its label in the most probable labelling.
+    pub labels: Vec<u32>,
+    /// If asked for: node after node, the probability of each of the model's labels.
+    pub marginals: Vec<f64>,
+    /// If asked for: for each instance, its most probable labellings, best first, each with its
+    /// probability. There may be fewer than were asked for.
+    pub ranked: Vec<Vec<(f64, Vec<u32>)>>,
+}
