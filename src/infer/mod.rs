@@ -4,6 +4,7 @@ mod builder;
 mod components;
 mod engine;
 mod exact;
+mod graph;
 mod network;
 mod partition;
 mod sample;
@@ -14,6 +15,8 @@ pub(crate) use builder::{ClauseSink, Owner};
 pub use engine::Estimate;
 pub(crate) use engine::{Engine, standard_errors};
 pub(crate) use exact::ENUMERATION_LIMIT;
+#[allow(unused_imports)]
+pub(crate) use graph::{CliqueTree, FactorGraph, GraphChains};
 pub(crate) use network::{Class, Conflict, Literal, Network};
 pub(crate) use partition::Obstacle;
 pub use partition::{Layout, Method};
