@@ -51,7 +51,7 @@ pub enum Command {
     Gradient {
         #[command(flatten)]
         job: JobArguments,
-        /// auto, enumerate, gibbs or mc-sat [default: the job's]
+        /// auto, enumerate, clique-tree, gibbs or mc-sat [default: the job's]
         #[arg(long, alias = "method", value_name = "METHOD")]
         methods: Option<Method>,
         /// Draws behind a sampled gradient [default: the job's]
@@ -133,7 +133,7 @@ pub struct ModelArguments {
     /// The predicates to predict; needed with a .mln file [default: those that were trained]
     #[arg(long, value_name = "P,Q", value_delimiter = ',')]
     query: Option<Vec<String>>,
-    /// auto, enumerate, gibbs or mc-sat
+    /// auto, enumerate, clique-tree, gibbs or mc-sat
     #[arg(long, default_value = "auto")]
     method: Method,
     /// Draws behind each sampled probability, over all chains

@@ -89,7 +89,7 @@ impl Engine {
 
     /// Gets ready for many calls of [`Self::moments`] with [`Effort::Step`], on persistent chains.
     pub fn begin_training(&mut self, world: Option<&[bool]>) {
-        self.exact.par_iter_mut().for_each(|part| part.enumerator.tabulate());
+        self.exact.par_iter_mut().for_each(|part| part.solver.begin_training());
         self.start(TRAINING_WORDS, world.map_or(Start::Dispersed, Start::At));
         self.keep_chains();
     }
@@ -119,18 +119,18 @@ impl Engine {
         }
         let weight_count = self.weight_count;
         let zero = || with_covariance.then(|| Curvature::zero(weight_count));
-        let enumerate = |parts: &[ExactPart]| {
+        let solve = |parts: &[ExactPart]| {
             let (mut log_partition, mut means, mut covariance) =
                 (0.0, vec![0.0; weight_count], zero());
             for part in parts {
-                let copies = (part.atoms.len() / part.enumerator.atom_count()) as f64;
+                let copies = (part.atoms.len() / part.solver.atom_count()) as f64;
                 log_partition +=
-                    part.enumerator.moments(weights, copies, &mut means, covariance.as_mut());
+                    part.solver.moments(weights, copies, &mut means, covariance.as_mut());
             }
             (log_partition, means, covariance)
         };
         let length = block_length(self.exact.len(), LEAST_PARTS);
-        let exact: Vec<_> = self.exact.par_chunks(length).map(enumerate).collect();
+        let exact: Vec<_> = self.exact.par_chunks(length).map(solve).collect();
 
         let work: usize = self.shards.iter().map(Shard::window_work).sum();
         let windows = (STEP_WORK / work.max(1)).clamp(1, MOST_WINDOWS);
@@ -179,7 +179,7 @@ impl Engine {
     ) -> (Vec<Estimate>, Mixing) {
         let mut estimates = vec![Estimate::default(); self.atom_count];
         let exact: Vec<_> =
-            self.exact.par_iter().map(|part| part.enumerator.marginals(weights)).collect();
+            self.exact.par_iter().map(|part| part.solver.marginals(weights)).collect();
         for (part, marginals) in self.exact.iter().zip(exact) {
             for (&atom, &probability) in part.atoms.iter().zip(marginals.iter().cycle()) {
                 estimates[atom as usize].probability = probability;
@@ -206,14 +206,12 @@ impl Engine {
     pub fn draw(&mut self, weights: &[f64], count: usize) -> (Vec<Vec<bool>>, Mixing) {
         let mut worlds = vec![vec![false; self.atom_count]; count];
         for (part, index) in self.exact.iter().zip(0..) {
-            let copies = part.atoms.chunks(part.enumerator.atom_count());
-            let draws = part.enumerator.draw(weights, count * copies.len(), self.key.child(index));
-            for (atoms, draws) in copies.zip(draws.chunks(count.max(1))) {
-                for (world, draw) in worlds.iter_mut().zip(draws) {
-                    atoms
-                        .iter()
-                        .zip(0..)
-                        .for_each(|(&atom, bit)| world[atom as usize] = draw >> bit & 1 == 1);
+            let copies = part.atoms.chunks(part.solver.atom_count());
+            let draws = part.solver.draw(weights, count * copies.len(), self.key.child(index));
+            let mut draws = draws.chunks(part.solver.atom_count());
+            for atoms in copies {
+                for (world, draw) in worlds.iter_mut().zip(draws.by_ref().take(count)) {
+                    atoms.iter().zip(draw).for_each(|(&atom, &truth)| world[atom as usize] = truth);
                 }
             }
         }

@@ -14,7 +14,7 @@ mod worlds;
 pub(crate) use builder::{ClauseSink, Owner};
 pub use engine::Estimate;
 pub(crate) use engine::{Engine, standard_errors};
-pub(crate) use exact::ENUMERATION_LIMIT;
+pub(crate) use exact::{CELL_LIMIT, ENUMERATION_LIMIT};
 #[allow(unused_imports)]
 pub(crate) use graph::{CliqueTree, FactorGraph, GraphChains};
 pub(crate) use network::{Class, Conflict, Literal, Network};

@@ -1,17 +1,17 @@
-//! Decides, for each component, between enumerating it and sampling it.
+//! Decides, for each component, among enumeration, the clique tree and sampling.
 
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::components::Components;
-use super::exact::{self, Enumerator};
+use super::exact::{self, ClauseTree, Enumerator, Solver};
 use super::network::{Conflict, Network};
 use super::sample::{Moves, Shard};
 use crate::math::block_length;
 use crate::math::random::Key;
 
-/// `auto` enumerates a component whose pass costs less than sampling it would: about this many
+/// `auto` is exact on a component whose pass costs less than sampling it would: about this many
 /// nanoseconds for each atom and clause...
 const SAMPLING_COST: u64 = 1_000;
 /// ...and then dearer ones, cheapest first, until their passes add up to this.
@@ -28,6 +28,8 @@ pub enum Method {
     Auto,
     /// Exact, by visiting every world of each component.
     Enumerate,
+    /// Exact, by passing messages along a clique tree of each component.
+    CliqueTree,
     /// Gibbs sampling alone.
     Gibbs,
     /// An MC-SAT step on all atoms before every Gibbs sweep.
@@ -48,6 +50,8 @@ pub struct Layout {
     pub largest_component: usize,
     /// Atoms whose expectations are exact.
     pub exact_atoms: usize,
+    /// How many of those a clique tree solves. The rest are enumerated.
+    pub clique_tree_atoms: usize,
     /// Atoms whose expectations are sampled.
     pub sampled_atoms: usize,
     /// Whether any of those get MC-SAT moves.
@@ -57,13 +61,17 @@ pub struct Layout {
 impl Layout {
     /// The methods in use, by their names in a job file.
     pub fn method(&self) -> &'static str {
-        match (self.exact_atoms > 0, self.sampled_atoms > 0, self.mc_sat) {
-            (_, false, _) => "enumerate",
-            (false, true, false) => "gibbs",
-            (false, true, true) => "mc-sat",
-            (true, true, false) => "enumerate and gibbs",
-            (true, true, true) => "enumerate and mc-sat",
-        }
+        let names = match (self.exact_atoms > self.clique_tree_atoms, self.clique_tree_atoms > 0) {
+            (false, false) => ["enumerate", "gibbs", "mc-sat"],
+            (true, false) => ["enumerate", "enumerate and gibbs", "enumerate and mc-sat"],
+            (false, true) => ["clique-tree", "clique-tree and gibbs", "clique-tree and mc-sat"],
+            (true, true) => [
+                "enumerate and clique-tree",
+                "enumerate, clique-tree and gibbs",
+                "enumerate, clique-tree and mc-sat",
+            ],
+        };
+        names[if self.sampled_atoms == 0 { 0 } else { 1 + usize::from(self.mc_sat) }]
     }
 }
 
@@ -73,6 +81,11 @@ pub(crate) enum Obstacle {
     Unsatisfiable(Conflict),
     /// The component that holds this atom has too many atoms to enumerate.
     TooLarge {
+        atom: usize,
+        atoms: usize,
+    },
+    /// The clique tree of the component that holds this atom would have too many cells.
+    TooWide {
         atom: usize,
         atoms: usize,
     },
@@ -86,7 +99,9 @@ impl Obstacle {
                 let literals = clauses.iter_mut().flat_map(|(_, literals)| literals);
                 literals.for_each(|literal| *literal = literal.renumbered(numbers));
             }
-            Self::TooLarge { atom, .. } => *atom = numbers[*atom] as usize,
+            Self::TooLarge { atom, .. } | Self::TooWide { atom, .. } => {
+                *atom = numbers[*atom] as usize
+            }
         }
         self
     }
@@ -94,7 +109,7 @@ impl Obstacle {
 
 /// Components of one shape, solved once.
 pub(super) struct ExactPart {
-    pub enumerator: Enumerator,
+    pub solver: Solver,
     /// The atoms of each copy, end to end.
     pub atoms: Vec<u32>,
 }
@@ -108,18 +123,21 @@ pub(super) struct Partition {
 impl Partition {
     pub fn new(network: &Network, method: Method, key: Key) -> Result<Self, Obstacle> {
         let components = Components::new(network);
-        let (enumerated, sampled) = choose(&components, method)?;
+        let (plans, sampled) = choose(&components, method)?;
         let atoms_of = |members: &[usize]| -> Vec<u32> {
             members.iter().flat_map(|&member| &components.atoms[member]).copied().collect()
         };
-        let enumerate = |copies: &Vec<usize>| ExactPart {
-            enumerator: Enumerator::new(components.extract(&copies[..1])),
-            atoms: atoms_of(copies),
+        let solve = |Plan { tree, copies, .. }| ExactPart {
+            solver: match tree {
+                Some(tree) => Solver::Tree(tree),
+                None => Solver::Enumerator(Enumerator::new(components.extract(&copies[..1]))),
+            },
+            atoms: atoms_of(&copies),
         };
         let moves = match method {
             Method::Gibbs => Moves::None,
             Method::McSat => Moves::Everywhere,
-            Method::Auto | Method::Enumerate => Moves::WhereNeeded,
+            Method::Auto | Method::Enumerate | Method::CliqueTree => Moves::WhereNeeded,
         };
         let work = |members: &[usize]| {
             members.iter().map(|&member| size(&components, member)).sum::<usize>() as f64
@@ -134,17 +152,19 @@ impl Partition {
                 key.child(index as u64),
             )
         };
-        let exact: Vec<ExactPart> = enumerated.par_iter().map(enumerate).collect();
+        let exact: Vec<ExactPart> = plans.into_par_iter().map(solve).collect();
         let shards: Vec<Shard> =
             pack(&components, &sampled).par_iter().enumerate().map(sample).collect();
 
         let sampled_atoms = shards.iter().map(|shard| shard.atoms().len()).sum();
+        let trees = exact.iter().filter(|part| matches!(part.solver, Solver::Tree(_)));
         let layout = Layout {
             unknown_atoms: network.atom_count,
             ground_clauses: network.clauses.len(),
             components: components.len(),
             largest_component: components.atoms.iter().map(<[u32]>::len).max().unwrap_or(0),
             exact_atoms: network.atom_count - sampled_atoms,
+            clique_tree_atoms: trees.map(|part| part.atoms.len()).sum(),
             sampled_atoms,
             mc_sat: false,
         };
@@ -156,47 +176,87 @@ fn size(components: &Components, component: usize) -> usize {
     components.atoms[component].len() + components.clauses[component].len()
 }
 
-/// The components to enumerate, with identical ones together, and the components to sample.
-fn choose(
-    components: &Components,
-    method: Method,
-) -> Result<(Vec<Vec<usize>>, Vec<usize>), Obstacle> {
+/// The cheapest exact method for components of one shape.
+struct Plan {
+    /// Roughly the nanoseconds of one pass.
+    cost: u64,
+    /// None for enumeration.
+    tree: Option<Box<ClauseTree>>,
+    copies: Vec<usize>,
+}
+
+impl Plan {
+    /// Gives the copies back if no method that is allowed can solve them.
+    fn new(
+        components: &Components,
+        copies: Vec<usize>,
+        method: Method,
+    ) -> Result<Self, Vec<usize>> {
+        let (atoms, clauses) =
+            (components.atoms[copies[0]].len(), components.clauses[copies[0]].len());
+        let enumeration = exact::cost(atoms, clauses).filter(|_| method != Method::CliqueTree);
+        let wins = |cost: u64| enumeration.is_none_or(|enumeration| cost < enumeration);
+        let may_win = method != Method::Enumerate && wins(exact::least_tree_cost(atoms, clauses));
+        let tree = may_win.then(|| ClauseTree::new(components.extract(&copies[..1]))).flatten();
+        match (tree.filter(|tree| wins(tree.cost())), enumeration) {
+            (Some(tree), _) => Ok(Self { cost: tree.cost(), tree: Some(Box::new(tree)), copies }),
+            (None, Some(cost)) => Ok(Self { cost, tree: None, copies }),
+            (None, None) => Err(copies),
+        }
+    }
+}
+
+/// The components, with identical ones together.
+fn shapes(components: &Components) -> Vec<Vec<usize>> {
+    let mut shapes: IndexMap<Vec<u32>, Vec<usize>, foldhash::fast::FixedState> =
+        IndexMap::default();
+    let mut signature = Vec::new();
+    for component in 0..components.len() {
+        components.signature(component, &mut signature);
+        match shapes.get_mut(&signature) {
+            Some(copies) => copies.push(component),
+            None => _ = shapes.insert(std::mem::take(&mut signature), vec![component]),
+        }
+    }
+    shapes.into_values().collect()
+}
+
+/// The components to solve exactly, and the components to sample.
+fn choose(components: &Components, method: Method) -> Result<(Vec<Plan>, Vec<usize>), Obstacle> {
     if matches!(method, Method::Gibbs | Method::McSat) {
         return Ok((Vec::new(), (0..components.len()).collect()));
     }
-    let mut shapes: IndexMap<Vec<u32>, (u64, Vec<usize>), foldhash::fast::FixedState> =
-        IndexMap::default();
-    let (mut sampled, mut signature) = (Vec::new(), Vec::new());
-    for (component, atoms) in components.atoms.iter().enumerate() {
-        match exact::cost(atoms.len(), components.clauses[component].len()) {
-            Some(cost) => {
-                components.signature(component, &mut signature);
-                match shapes.get_mut(&signature) {
-                    Some((_, copies)) => copies.push(component),
-                    None => _ = shapes.insert(signature.clone(), (cost, vec![component])),
+    let plan = |copies| Plan::new(components, copies, method);
+    let (mut plans, mut sampled) = (Vec::new(), Vec::new());
+    for outcome in shapes(components).into_par_iter().map(plan).collect::<Vec<_>>() {
+        match outcome {
+            Ok(plan) => plans.push(plan),
+            Err(copies) => {
+                let members = &components.atoms[copies[0]];
+                let (atom, atoms) = (members[0] as usize, members.len());
+                match method {
+                    Method::Enumerate => return Err(Obstacle::TooLarge { atom, atoms }),
+                    Method::CliqueTree => return Err(Obstacle::TooWide { atom, atoms }),
+                    _ => sampled.extend(copies),
                 }
             }
-            None if method == Method::Enumerate => {
-                return Err(Obstacle::TooLarge { atom: atoms[0] as usize, atoms: atoms.len() });
-            }
-            None => sampled.push(component),
         }
     }
-    let mut shapes: Vec<(u64, Vec<usize>)> = shapes.into_values().collect();
-    shapes.sort_by_key(|(cost, _)| *cost);
-    let (mut enumerated, mut budget) = (Vec::new(), EXACT_BUDGET);
-    for (cost, copies) in shapes {
-        let sampling = SAMPLING_COST * (copies.len() * size(components, copies[0])) as u64;
-        if method == Method::Enumerate || cost <= sampling {
-            enumerated.push(copies);
-        } else if cost <= budget {
-            budget -= cost;
-            enumerated.push(copies);
+    plans.sort_by_key(|plan| plan.cost);
+    let (mut exact, mut budget) = (Vec::new(), EXACT_BUDGET);
+    for plan in plans {
+        let sampling =
+            SAMPLING_COST * (plan.copies.len() * size(components, plan.copies[0])) as u64;
+        if method != Method::Auto || plan.cost <= sampling {
+            exact.push(plan);
+        } else if plan.cost <= budget {
+            budget -= plan.cost;
+            exact.push(plan);
         } else {
-            sampled.extend(copies);
+            sampled.extend(plan.copies);
         }
     }
-    Ok((enumerated, sampled))
+    Ok((exact, sampled))
 }
 
 /// Groups components into shards, each worth a task of its own and few enough to keep records of.

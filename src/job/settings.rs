@@ -35,9 +35,10 @@ const KEYS: [&str; 22] = [
     "inference.method",
     "inference.samples",
 ];
-const METHODS: [(&str, Method); 4] = [
+const METHODS: [(&str, Method); 5] = [
     ("auto", Method::Auto),
     ("enumerate", Method::Enumerate),
+    ("clique-tree", Method::CliqueTree),
     ("gibbs", Method::Gibbs),
     ("mc-sat", Method::McSat),
 ];

@@ -185,6 +185,11 @@ fn what_cannot_fit_is_refused_by_name() {
         &predict(clique, &["Red"], "", inference).unwrap_err().to_string(),
         &["Red(1)", "49 other", "auto"],
     );
+    let inference = Inference { method: Method::CliqueTree, ..Inference::default() };
+    assert_mentions(
+        &predict(clique, &["Red"], "", inference).unwrap_err().to_string(),
+        &["Red(1)", "49 other", "clique tree", "16777216 cells", "auto"],
+    );
 }
 
 #[test]

@@ -5,6 +5,8 @@ use markov_trainer::{Inference, Method, Model, Source};
 use crate::support::{METHODS, assert_close, assert_mentions, predict, probability};
 
 const BOXES: &str = "box = {B1}\nRed(box)\nBig(box)\n";
+/// Makes a row too wide for a clique tree, so that `auto` samples it, and changes no answer by 1e-8.
+const TANGLE: &str = "1e-12 Red(x) v Red(y)";
 
 fn logistic(log_odds: f64) -> f64 {
     1.0 / (1.0 + (-log_odds).exp())
@@ -98,28 +100,42 @@ fn chain_marginal(weight: f64, links: usize) -> f64 {
 
 #[test]
 fn enumeration_over_many_blocks_matches_a_chain() {
-    let (rules, links) = row(23, "2.5 Next(x,y) => (Red(x) <=> Red(y))");
+    check_exact_chain(23, Method::Enumerate, "enumerate");
+}
+
+#[test]
+fn auto_solves_chains_by_the_cheaper_exact_method() {
+    check_exact_chain(5, Method::Auto, "enumerate");
+    check_exact_chain(23, Method::Auto, "clique-tree");
+    check_exact_chain(300, Method::Auto, "clique-tree");
+}
+
+fn check_exact_chain(length: usize, method: Method, chosen: &str) {
+    let (rules, links) = row(length, "2.5 Next(x,y) => (Red(x) <=> Red(y))");
     let model = Model::from_rules(&Source::new("rules.mln", rules), &["Red"]).unwrap();
     let evidence = [Source::new("facts.db", links + "Red(1)")];
-    let prediction = model.predict(&evidence, &Inference::default(), &|_| {}).unwrap();
-    assert_eq!(prediction.layout.exact_atoms, 22);
+    let inference = Inference { method, ..Inference::default() };
+    let prediction = model.predict(&evidence, &inference, &|_| {}).unwrap();
+    assert_eq!((prediction.layout.exact_atoms, prediction.layout.method()), (length - 1, chosen));
     for (links, (_, estimate)) in (1..).zip(&prediction.atoms) {
         assert_close(estimate.probability, chain_marginal(2.5, links), 1e-12);
     }
-    let expectations = model.expectations(&evidence, &Inference::default(), &|_| {}).unwrap();
-    let unlinked = 23.0 * 23.0 - 22.0;
+    let expectations = model.expectations(&evidence, &inference, &|_| {}).unwrap();
+    let linked = (length - 1) as f64;
+    let unlinked = (length * length) as f64 - linked;
     assert_close(
         expectations.log_partition.unwrap(),
-        2.5 * unlinked + 22.0 * 2.5f64.exp().ln_1p(),
+        2.5 * unlinked + linked * 2.5f64.exp().ln_1p(),
         1e-9,
     );
-    assert_close(expectations.counts[0], unlinked + 22.0 * logistic(2.5), 1e-9);
+    assert_close(expectations.counts[0], unlinked + linked * logistic(2.5), 1e-9);
 }
 
 #[test]
 fn auto_samples_a_long_chain_right_from_weak_to_heavy_links() {
     for weight in [1.0, 3.5, 7.0] {
-        let (rules, links) = row(60, &format!("{weight} Next(x,y) => (Red(x) <=> Red(y))"));
+        let (rules, links) =
+            row(60, &format!("{weight} Next(x,y) => (Red(x) <=> Red(y))\n{TANGLE}"));
         let inference = Inference { samples: 200_000, ..Inference::default() };
         let prediction = predict(&rules, &["Red"], &(links + "Red(1)"), inference).unwrap();
         assert!(prediction.converged && prediction.layout.sampled_atoms == 59);
@@ -132,7 +148,8 @@ fn auto_samples_a_long_chain_right_from_weak_to_heavy_links() {
 
 #[test]
 fn auto_flips_a_long_chain_of_hard_equivalences_as_one() {
-    let (rules, links) = row(100, "Next(x,y) => (Red(x) <=> Red(y)).\n0.01 Red(x)");
+    let (rules, links) =
+        row(100, &format!("Next(x,y) => (Red(x) <=> Red(y)).\n0.01 Red(x)\n{TANGLE}"));
     let prediction =
         predict(&rules, &["Red"], &links, Inference { samples: 50_000, ..Inference::default() })
             .unwrap();
@@ -149,9 +166,10 @@ fn a_component_large_enough_for_many_threads_is_sampled_right_and_reproducibly()
     let (rules, links) = row(30_000, "1.2 Next(x,y) => (Red(x) <=> Red(y))");
     let model = Model::from_rules(&Source::new("rules.mln", rules), &["Red"]).unwrap();
     let evidence = [Source::new("facts.db", links)];
+    let inference = Inference { method: Method::Gibbs, ..Inference::default() };
     let [alone, together] = [1, 3].map(|threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| model.expectations(&evidence, &Inference::default(), &|_| {}).unwrap())
+        pool.install(|| model.expectations(&evidence, &inference, &|_| {}).unwrap())
     });
     assert_eq!(alone.counts, together.counts);
     assert_close(alone.counts[0], 9e8 - 29_999.0 * logistic(-1.2), 4.0 * alone.standard_errors[0]);

@@ -1,4 +1,4 @@
-//! The grounder, enumeration, both samplers and both objectives, against the naive evaluator.
+//! The grounder, both exact methods, both samplers and both objectives, against the naive evaluator.
 
 use markov_trainer::{Gradient, Inference, Method, Model, Source};
 
@@ -15,7 +15,16 @@ fn number(program: &Program, atom: &str) -> usize {
 
 #[test]
 fn enumeration_matches_the_definition() {
-    let inference = Inference { method: Method::Enumerate, ..Inference::default() };
+    check_exact(Method::Enumerate);
+}
+
+#[test]
+fn the_clique_tree_matches_the_definition() {
+    check_exact(Method::CliqueTree);
+}
+
+fn check_exact(method: Method) {
+    let inference = Inference { method, ..Inference::default() };
     for seed in 0..400 {
         let mut program = Program::random(seed, 6.0, seed % 3 == 0);
         let (facts, unknown) = program.facts(false, true);
@@ -147,7 +156,8 @@ fn pseudo_likelihood_matches_the_definition() {
 #[test]
 fn drawn_worlds_have_the_exact_marginals() {
     const DRAWS: usize = 12_000;
-    for (seed, method) in (4000..).zip([Method::Enumerate, Method::McSat].repeat(4)) {
+    let methods = [Method::Enumerate, Method::McSat].repeat(4);
+    for (seed, method) in (4000..).zip(methods.into_iter().chain([Method::CliqueTree; 4])) {
         let mut program = Program::random(seed, 3.0, true);
         let (facts, unknown) = program.facts(false, true);
         let (exact, inference) =

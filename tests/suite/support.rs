@@ -8,7 +8,8 @@ use markov_trainer::{Inference, Job, Method, Model, Prediction, Result, Run, Sou
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub const METHODS: [Method; 4] = [Method::Auto, Method::Enumerate, Method::Gibbs, Method::McSat];
+pub const METHODS: [Method; 5] =
+    [Method::Auto, Method::Enumerate, Method::CliqueTree, Method::Gibbs, Method::McSat];
 
 pub fn in_repository(path: &str) -> String {
     format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))

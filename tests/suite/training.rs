@@ -33,6 +33,7 @@ fn the_worked_example_by_every_optimizer_and_method() {
     for (setting, tolerance) in [
         ("train.optimizer=lbfgs", 2e-6),
         ("train.optimizer=newton", 2e-6),
+        ("inference.method=clique-tree", 2e-6),
         ("inference.method=gibbs", 0.01),
         ("inference.method=mc-sat", 0.01),
     ] {
@@ -195,8 +196,10 @@ fn sampled_training_finds_the_exact_optimum() {
         [("Smokes(x) => Cancer(x)", "gibbs"), ("Cancer(x) => Smokes(x).", "mc-sat")]
     {
         let folder = groups(8, rules);
-        let (exact, sampled) =
-            (folder.train(&[]), folder.train(&[&format!("inference.method={method}")]));
+        let (exact, sampled) = (
+            folder.train(&["inference.method=enumerate"]),
+            folder.train(&[&format!("inference.method={method}")]),
+        );
         assert_eq!(
             (exact.summary.method, sampled.summary.stop_reason),
             ("enumerate", StopReason::WithinNoise)
@@ -210,10 +213,29 @@ fn sampled_training_finds_the_exact_optimum() {
 }
 
 #[test]
+fn the_clique_tree_gives_the_weights_and_errors_of_enumeration() {
+    // The last rule's count is constant: it holds wherever the hard rule does, once a person.
+    let constant = "Cancer(x) => Smokes(x).\n(Smokes(x) ^ Cancer(x)) v !Cancer(x)";
+    for rules in ["Smokes(x) => Cancer(x)", constant] {
+        let folder = groups(8, rules);
+        let [enumerated, tree] = ["enumerate", "clique-tree"].map(|method| {
+            let run =
+                folder.train(&[&format!("inference.method={method}"), "train.optimizer=newton"]);
+            assert_eq!((run.summary.method, run.summary.converged), (method, true));
+            run
+        });
+        for (enumerated, tree) in enumerated.weights.iter().zip(&tree.weights) {
+            assert_close(tree.weight, enumerated.weight, 1e-8);
+            assert_close(tree.standard_error.unwrap(), enumerated.standard_error.unwrap(), 1e-8);
+        }
+    }
+}
+
+#[test]
 fn the_exact_optimum_has_no_slope_by_finite_differences() {
     // Training on components this large goes through the histogram of counts, and `gradient` does not.
     let folder = groups(9, "Smokes(x) => Cancer(x)");
-    let run = folder.train(&[]);
+    let run = folder.train(&["inference.method=enumerate"]);
     let objective = |nudged: usize, nudge: f64| {
         let row = |(at, row): (usize, &markov_trainer::Weight)| {
             format!("\"{}\",{}\n", row.rule, row.weight + f64::from(at == nudged) * nudge)
@@ -233,11 +255,12 @@ fn the_exact_optimum_has_no_slope_by_finite_differences() {
 
 #[test]
 fn weights_have_the_same_bits_at_any_thread_count() {
-    for (size, setting) in [
-        (9, "seed=0"),
-        (150, "seed=3"),
-        (12, "inference.method=mc-sat"),
-        (400, "train.objective=pseudo-likelihood"),
+    for (size, setting, method) in [
+        (9, "inference.method=enumerate", "enumerate"),
+        (30, "train.optimizer=newton", "clique-tree"),
+        (150, "seed=3", "mc-sat"),
+        (12, "inference.method=mc-sat", "mc-sat"),
+        (400, "train.objective=pseudo-likelihood", ""),
     ] {
         let folder = groups(size, "Smokes(x) => Cancer(x)");
         let [one, two, five] = [1, 2, 5].map(|threads| {
@@ -245,6 +268,7 @@ fn weights_have_the_same_bits_at_any_thread_count() {
             folder.read("run/weights.csv")
         });
         assert_eq!((&one, &one), (&two, &five), "{setting}");
+        assert_mentions(&folder.read("run/summary.json"), &[method]);
     }
 }
 

@@ -1,10 +1,12 @@
-//! Exact inference on one component, by visiting every world.
+//! Exact inference on one component, by visiting every world or, in `tree`, by the clique tree.
 //!
-//! The first six atoms vary across the 64 lanes of a block and the others number the blocks, which
-//! threads share out.
+//! In enumeration the first six atoms vary across the 64 lanes of a block and the others number the
+//! blocks, which threads share out.
 
 mod blocks;
+mod solver;
 mod sums;
+mod tree;
 
 use std::ops::Range;
 
@@ -13,7 +15,10 @@ use rand::RngExt;
 use rayon::prelude::*;
 
 use self::blocks::{Block, Cursor, LANE_ATOMS, histogram};
+pub(super) use self::solver::Solver;
 use self::sums::{Extra, Sums};
+pub(crate) use self::tree::CELL_LIMIT;
+pub(super) use self::tree::{ClauseTree, least_tree_cost};
 use super::network::{Class, Network};
 use super::worlds::Batches;
 use crate::math::lanes::{LANES, vectorized};

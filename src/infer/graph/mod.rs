@@ -38,6 +38,7 @@ pub(crate) struct FactorGraph {
 }
 
 impl FactorGraph {
+    #[allow(dead_code)]
     pub fn score_count(&self) -> usize {
         self.first_indicator() + self.indicators.len()
     }

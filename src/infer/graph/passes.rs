@@ -24,7 +24,6 @@ pub(crate) struct Distribution<'a> {
 
 impl CliqueTree {
     /// Overwrites `marginals`, and returns the logarithm of the partition function.
-    #[allow(dead_code)]
     pub fn marginals(&self, scores: &[f64], marginals: &mut [f64]) -> f64 {
         let distribution = self.distribution(scores);
         distribution.marginals(marginals);

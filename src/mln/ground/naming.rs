@@ -2,7 +2,7 @@
 
 use super::Grounding;
 use crate::error::Error;
-use crate::infer::{Conflict, ENUMERATION_LIMIT, Literal, Obstacle};
+use crate::infer::{CELL_LIMIT, Conflict, ENUMERATION_LIMIT, Literal, Obstacle};
 use crate::mln::facts::World;
 use crate::mln::program::Program;
 
@@ -88,6 +88,14 @@ impl Names<'_> {
             Obstacle::TooLarge { atom, atoms } => Error::input(
                 format!(
                     "{} is connected to {} other unknown atoms, and enumeration takes at most {ENUMERATION_LIMIT} together",
+                    self.atom(*atom),
+                    atoms - 1
+                ),
+                "use the method `auto`, which finds a clique tree for such components or samples them",
+            ),
+            Obstacle::TooWide { atom, atoms } => Error::input(
+                format!(
+                    "{} is connected to {} other unknown atoms, so densely that their clique tree would have more than {CELL_LIMIT} cells",
                     self.atom(*atom),
                     atoms - 1
                 ),
