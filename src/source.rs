@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
+use memchr::memchr_iter;
 
 use crate::error::{Error, Result};
 
@@ -27,22 +28,8 @@ impl Source {
     /// Reads a UTF-8 file, or UTF-16 with a byte-order mark. A name ending in `.gz` is
     /// decompressed, and `-` is standard input.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let standard_input = path == Path::new("-");
-        let name = if standard_input { "<stdin>".into() } else { path.display().to_string() };
-        let read = || {
-            let bytes: Box<dyn Read> = if standard_input {
-                Box::new(io::stdin())
-            } else if has_extension(path, "gz") {
-                Box::new(MultiGzDecoder::new(File::open(path)?))
-            } else {
-                Box::new(File::open(path)?)
-            };
-            io::read_to_string(
-                DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes),
-            )
-        };
-        match read() {
+        let (name, reader) = open(path.as_ref())?;
+        match io::read_to_string(reader) {
             Ok(text) => Ok(Self::new(name, text)),
             Err(error) => Err(unreadable(&name, &error)),
         }
@@ -59,6 +46,29 @@ impl Source {
     pub(crate) fn place(&self, offset: usize) -> Place {
         Place { source: self.clone(), offset: self.text().floor_char_boundary(offset) }
     }
+}
+
+/// An input's name, and a stream of the text that [`Source::read`] would hold. UTF-8 passes through
+/// unchecked, so the caller validates it.
+pub(crate) fn open(path: &Path) -> Result<(String, Box<dyn Read + Send>)> {
+    let standard_input = path == Path::new("-");
+    let name = if standard_input { "<stdin>".into() } else { path.display().to_string() };
+    let file = || File::open(path).map_err(|error| unreadable(&name, &error));
+    let bytes: Box<dyn Read + Send> = if standard_input {
+        Box::new(io::stdin())
+    } else if has_extension(path, "gz") {
+        Box::new(MultiGzDecoder::new(file()?))
+    } else {
+        Box::new(file()?)
+    };
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+    Ok((name, Box::new(text)))
+}
+
+/// How many lines end in this text, with LF, CRLF or a lone CR.
+pub(crate) fn line_breaks(text: &[u8]) -> usize {
+    let lone = |&at: &usize| text.get(at + 1) != Some(&b'\n');
+    memchr_iter(b'\n', text).count() + memchr_iter(b'\r', text).filter(lone).count()
 }
 
 pub(crate) fn has_extension(path: &Path, extension: &str) -> bool {
@@ -102,8 +112,7 @@ impl Place {
 
 impl fmt::Display for Place {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let before = &self.source.text()[..self.offset];
-        let breaks = before.matches(['\n', '\r']).count() - before.matches("\r\n").count();
+        let breaks = line_breaks(&self.source.text().as_bytes()[..self.offset]);
         write!(formatter, "{}:{}", self.source.name(), breaks + 1)
     }
 }

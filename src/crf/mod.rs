@@ -4,4 +4,5 @@
 #![allow(dead_code)]
 
 mod corpus;
+mod input;
 mod names;

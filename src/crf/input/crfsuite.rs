@@ -1,0 +1,98 @@
+//! CRFsuite's data format: a token a line, as a label and then `name:value` fields between tabs.
+
+use memchr::{memchr, memchr_iter, memchr2};
+
+use super::builder::Builder;
+use super::pieces::{Piece, is_blank};
+use crate::crf::corpus::NODES;
+use crate::error::Result;
+
+pub(super) fn parse(piece: Piece, builder: &mut Builder) -> Result<()> {
+    let (mut weight, mut unescaped) = (1.0, String::new());
+    for line in piece.lines() {
+        if is_blank(line) {
+            builder.end_instance(weight);
+            weight = 1.0;
+            continue;
+        }
+        if line.starts_with('@') {
+            weight = directive(piece, line)?;
+            continue;
+        }
+        let label = label(line);
+        if label.len() == line.trim_end().len() && label.trim().contains(' ') {
+            return Err(piece.error(
+                line,
+                "this line has spaces but no tabs",
+                "put tabs between the label and its features, or set `format = \"columns\"`",
+            ));
+        }
+        // Most lines have no value and no escape, and one scan of the line shows it.
+        let is_plain = memchr2(b':', b'\\', line.as_bytes()).is_none();
+        let mut start = label.len() + 1;
+        for end in memchr_iter(b'\t', line.as_bytes()).chain([line.len()]).skip(1) {
+            let field = &line[start..end];
+            start = end + 1;
+            if field.is_empty() {
+                continue;
+            }
+            let (name, value) = if is_plain { (field, "") } else { split(field, &mut unescaped) };
+            builder.feature(
+                NODES,
+                name,
+                if value.is_empty() { 1.0 } else { number(piece, value)? },
+            );
+        }
+        let label = Some(label.trim()).filter(|label| !label.is_empty());
+        builder.end_node(piece.span(line), label).map_err(|error| error.at(piece.place(line)))?;
+    }
+    builder.end_instance(weight);
+    Ok(())
+}
+
+/// A line's first field.
+pub(super) fn label(line: &str) -> &str {
+    &line[..memchr(b'\t', line.as_bytes()).unwrap_or(line.len())]
+}
+
+/// A field's name, and what follows its first bare colon.
+fn split<'a: 'b, 'b>(field: &'a str, unescaped: &'b mut String) -> (&'b str, &'a str) {
+    unescaped.clear();
+    let mut rest = field;
+    loop {
+        let at = memchr2(b':', b'\\', rest.as_bytes()).unwrap_or(rest.len());
+        let (before, after) = rest.split_at(at);
+        let Some(escaped) = after.strip_prefix('\\') else {
+            let value = after.strip_prefix(':').unwrap_or(after);
+            if unescaped.is_empty() {
+                return (before, value);
+            }
+            unescaped.push_str(before);
+            return (unescaped, value);
+        };
+        unescaped.push_str(before);
+        unescaped.push(if escaped.starts_with(':') { ':' } else { '\\' });
+        rest = escaped.strip_prefix([':', '\\']).unwrap_or(escaped);
+    }
+}
+
+fn number(piece: Piece, text: &str) -> Result<f64> {
+    text.trim().parse().ok().filter(|value: &f64| value.is_finite()).ok_or_else(|| {
+        piece.error(
+            text,
+            format!("`{text}` follows a colon, but is not a finite number"),
+            "write a colon that is part of a name as `\\:`, and a value with a point, as in len:1.5",
+        )
+    })
+}
+
+fn directive(piece: Piece, line: &str) -> Result<f64> {
+    let weight = line.strip_prefix("@weight:").and_then(|text| text.trim().parse().ok());
+    weight.filter(|weight| (0.0..f64::INFINITY).contains(weight)).ok_or_else(|| {
+        piece.error(
+            line,
+            "a line that starts with `@` must give its sequence's weight",
+            "write a finite number, zero or more, as in @weight:2.5; a label cannot start with `@`",
+        )
+    })
+}

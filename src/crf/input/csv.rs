@@ -1,0 +1,101 @@
+//! CSV: a node a row, with a feature for each column.
+
+use std::borrow::Cow;
+
+use super::builder::{BIAS, Builder};
+use super::header::Header;
+use super::pieces::Piece;
+use super::records::{cells, is_malformed, number, records, unquoted};
+use crate::crf::corpus::NODES;
+use crate::error::{Error, Result};
+
+/// The start of the last sequence, or of the last row: either may go on in text not yet read.
+pub(super) fn boundary(bytes: &[u8], header: &Header) -> Option<usize> {
+    let mut rows: Vec<_> = records(bytes, header.separator).collect();
+    let mut cut = rows.pop()?;
+    if let Some(column) = header.sequence {
+        let sequence = |row: &std::ops::Range<usize>| {
+            let row = String::from_utf8_lossy(&bytes[row.clone()]);
+            cells(&row, header.separator).nth(column).map(|cell| unquoted(cell).into_owned())
+        };
+        // The last row may be cut short, even inside its sequence's name.
+        cut = rows.pop()?;
+        let last = sequence(&cut);
+        while sequence(rows.last()?) == last {
+            cut = rows.pop()?;
+        }
+    }
+    (cut.start > 0).then_some(cut.start)
+}
+
+pub(super) fn parse(piece: Piece, header: &Header, builder: &mut Builder) -> Result<()> {
+    let (mut row, mut name, mut sequence) = (Vec::new(), String::new(), Cow::from(""));
+    for span in records(piece.text.as_bytes(), header.separator) {
+        let record = &piece.text[span.clone()];
+        split(piece, record, header, &mut row)?;
+        if let Some(column) = header.sequence {
+            let next = unquoted(row[column]);
+            if next.is_empty() {
+                let cause =
+                    format!("`{}` is empty, so this row has no sequence", header.names[column]);
+                return Err(piece.error(
+                    row[column],
+                    cause,
+                    "name the sequence on each of its rows",
+                ));
+            }
+            if next != sequence {
+                builder.end_instance(1.0);
+                sequence = next;
+            }
+        }
+        for (column, key, categorical) in &header.features {
+            let text = unquoted(row[*column]);
+            if !categorical {
+                let value = number(&text, header.separator)
+                    .ok_or_else(|| not_a_number(piece, row[*column], key))?;
+                if value != 0.0 || key == BIAS {
+                    builder.feature(NODES, key, value);
+                }
+            } else if !text.is_empty() {
+                name.clear();
+                name.extend([key, ":", &text]);
+                builder.feature(NODES, &name, 1.0);
+            }
+        }
+        let label = header.label.map(|column| unquoted(row[column]));
+        let label = label.as_deref().map(str::trim).filter(|label| !label.is_empty());
+        builder.end_node(span, label).map_err(|error| error.at(piece.place(record)))?;
+    }
+    builder.end_instance(1.0);
+    Ok(())
+}
+
+/// Fills `row` with one cell for each of the header's. Spreadsheets leave out empty ones at the end.
+fn split<'a>(piece: Piece, record: &'a str, header: &Header, row: &mut Vec<&'a str>) -> Result<()> {
+    row.clear();
+    row.extend(cells(record, header.separator));
+    if record.contains('"')
+        && let Some(cell) = row.iter().find(|cell| is_malformed(cell))
+    {
+        let remedy = "put the whole cell in double quotes, and double any quote inside it";
+        return Err(piece.error(cell, "this quote does not close at the end of its cell", remedy));
+    }
+    if let Some(cell) = row.iter().skip(header.names.len()).find(|cell| !cell.is_empty()) {
+        let remedy =
+            "put text that holds the separator in double quotes, and write numbers with a point";
+        return Err(piece.error(cell, "this row has more cells than the header", remedy));
+    }
+    row.resize(header.names.len(), &record[record.len()..]);
+    Ok(())
+}
+
+#[cold]
+fn not_a_number(piece: Piece, cell: &str, column: &str) -> Error {
+    let found = if cell.is_empty() { "an empty cell".into() } else { format!("`{cell}`") };
+    piece.error(
+        cell,
+        format!("column `{column}` needs a finite number, but has {found}"),
+        format!("write a number such as 0 or 1234.5, or if the column holds categories, train with `categorical = [\"{column}\"]`"),
+    )
+}

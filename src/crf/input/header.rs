@@ -1,0 +1,189 @@
+//! Finds a CSV file's separator and header, and the columns that a model reads.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::format::Categorical;
+use super::pieces::Piece;
+use super::records::{cells, number, records, unquoted};
+use crate::error::{Error, Result, suggestion};
+
+/// How many rows decide the separator, and hold the header.
+pub(super) const SAMPLE: usize = 50;
+const LABEL: &str = "label";
+
+/// What the columns mean, by name.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Schema {
+    pub label: Option<String>,
+    pub sequence: Option<String>,
+    pub categorical: Categorical,
+    /// From the first training file: each feature column, and whether it is categorical.
+    pub features: Option<Vec<(String, bool)>>,
+}
+
+/// Where one file has them.
+#[derive(Default)]
+pub(super) struct Header {
+    pub separator: u8,
+    pub names: Vec<String>,
+    /// The offset at which the header ends.
+    pub end: usize,
+    pub label: Option<usize>,
+    pub sequence: Option<usize>,
+    /// The column, its name in the model, and whether it is categorical.
+    pub features: Vec<(usize, String, bool)>,
+}
+
+impl Header {
+    /// Completes `schema` if this is the first file with a header.
+    pub fn new(
+        head: Piece,
+        schema: &mut Schema,
+        needs_labels: bool,
+        needs_sequence: bool,
+    ) -> Result<Self> {
+        let separator = separator(head.text);
+        let rows: Vec<_> =
+            sample(head.text, separator).map(|row| (row, names(row, separator))).collect();
+        let Some((row, names)) = header_row(&rows, schema) else {
+            return Ok(Self { separator, ..Self::default() });
+        };
+        let is_number = |name: &&String| number(name, separator).is_some();
+        let is_named = schema.label.is_some() || names.iter().any(|name| same(name, LABEL));
+        if !is_named && 2 * names.iter().filter(is_number).count() >= names.len() {
+            let remedy =
+                "start with a row that names every column; if this is that row, set `label`";
+            return Err(head.error(row, "this looks like data, not a header", remedy));
+        }
+
+        let mut columns = HashMap::<_, Vec<usize>>::new();
+        for (column, name) in names.iter().enumerate() {
+            columns.entry(name.to_lowercase()).or_default().push(column);
+        }
+        let find = |name: &str| -> Result<usize> {
+            let mut found = columns.get(&name.to_lowercase()).cloned().unwrap_or_default();
+            if found.len() > 1 && found.iter().any(|&column| names[column] == name) {
+                found.retain(|&column| names[column] == name);
+            }
+            match found[..] {
+                [column] => Ok(column),
+                [] => Err(missing(head, row, name, names)),
+                _ => Err(head.error(row, format!("two columns are named `{name}`"), "rename one")),
+            }
+        };
+
+        if schema.features.is_none() {
+            schema.learn(names, find)?;
+        }
+        let feature =
+            |(name, categorical): &(String, bool)| Ok((find(name)?, name.clone(), *categorical));
+        Ok(Self {
+            separator,
+            names: names.clone(),
+            end: head.span(row).end,
+            label: schema.label.as_deref().filter(|_| needs_labels).map(find).transpose()?,
+            sequence: schema
+                .sequence
+                .as_deref()
+                .filter(|_| needs_sequence)
+                .map(find)
+                .transpose()?,
+            features: schema.features.iter().flatten().map(feature).collect::<Result<_>>()?,
+        })
+    }
+}
+
+impl Schema {
+    fn learn(&mut self, names: &[String], find: impl Fn(&str) -> Result<usize>) -> Result<()> {
+        let sequence = self.sequence.as_deref().map(&find).transpose()?;
+        // A column with no name is a row index, or the trace of a trailing separator.
+        let named = names
+            .iter()
+            .enumerate()
+            .filter(|&(column, name)| !name.is_empty() && Some(column) != sequence);
+        let default =
+            named.clone().find(|(_, name)| same(name, LABEL)).or(named.clone().next_back());
+        let label =
+            self.label.get_or_insert_with(|| default.map_or(LABEL, |(_, name)| name).into());
+        let label = find(label)?;
+        let listed = match &self.categorical {
+            Categorical::Columns(listed) => {
+                listed.iter().map(|name| find(name)).collect::<Result<_>>()?
+            }
+            _ => Vec::new(),
+        };
+        let all = self.categorical == Categorical::All;
+        let features = named.filter(|&(column, _)| column != label);
+        self.features = Some(
+            features
+                .map(|(column, name)| (name.clone(), all || listed.contains(&column)))
+                .collect(),
+        );
+        Ok(())
+    }
+}
+
+fn missing(head: Piece, row: &str, name: &str, names: &[String]) -> Error {
+    let remedy = suggestion(name, names.iter().map(String::as_str))
+        .unwrap_or("add it, or check `label`, `sequence` and `categorical` in the job".into());
+    head.error(row, format!("the header has no column `{name}`"), remedy)
+}
+
+fn same(left: &str, right: &str) -> bool {
+    left.to_lowercase() == right.to_lowercase()
+}
+
+fn sample(text: &str, separator: u8) -> impl Iterator<Item = &str> {
+    records(text.as_bytes(), separator).take(SAMPLE).map(|record| &text[record])
+}
+
+fn names(row: &str, separator: u8) -> Vec<String> {
+    cells(row, separator).map(|cell| unquoted(cell).trim().to_string()).collect()
+}
+
+/// The one that gives the most rows the same number of cells. A tie goes against the comma, which
+/// may be a decimal mark.
+fn separator(text: &str) -> u8 {
+    let agreement = |&separator: &u8| {
+        let widths: Vec<_> =
+            sample(text, separator).map(|row| cells(row, separator).count()).collect();
+        let rows = |width: &usize| widths.iter().filter(|other| *other == width).count();
+        widths
+            .iter()
+            .filter(|&&width| width > 1)
+            .map(rows)
+            .max()
+            .ok_or(separator == b',')
+            .map_or_else(|comma| (0, comma), |rows| (rows, false))
+    };
+    [b',', b';', b'\t'].into_iter().max_by_key(agreement).unwrap_or(b',')
+}
+
+/// The first row that is as wide as most and is no title, unless one names a column that we know.
+fn header_row<'a, 'b>(
+    rows: &'a [(&'b str, Vec<String>)],
+    schema: &Schema,
+) -> Option<&'a (&'b str, Vec<String>)> {
+    let width = |names: &[String]| {
+        names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1)
+    };
+    let mut widths: Vec<_> = rows.iter().map(|row| width(&row.1)).collect();
+    widths.sort_unstable();
+    let usual = *widths.get(widths.len() / 2)?;
+    let is_title =
+        |names: &[String]| names.iter().filter(|name| !name.is_empty()).count() < usual.min(2);
+    let mut candidates = rows.iter().filter(|row| !is_title(&row.1));
+
+    let feature = schema.features.iter().flatten().next().map(|feature| &feature.0);
+    let known = feature.or(schema.label.as_ref()).or(schema.sequence.as_ref());
+    let has =
+        |names: &[String]| names.iter().any(|name| same(name, known.map_or(LABEL, |known| known)));
+    let wide = candidates.clone().find(|row| width(&row.1) >= usual);
+    // Without a known name, `label` further down may be a mere value.
+    let reach = |row: &&(&str, Vec<String>)| {
+        known.is_some() || wide.is_none_or(|wide| row.0.as_ptr() <= wide.0.as_ptr())
+    };
+    candidates.find(|row| reach(row) && has(&row.1)).or(wide).or(rows.first())
+}

@@ -1,0 +1,29 @@
+//! Text to corpora, and predictions back to text.
+//!
+//! A file is cut into pieces between instances (`pieces`). A format's parser hands each piece's
+//! features by name to a `builder`, and the results are joined in the file's order (`merge`).
+
+mod builder;
+mod columns;
+mod conllu;
+mod crfsuite;
+mod csv;
+mod format;
+mod header;
+mod jsonl;
+mod merge;
+mod pattern;
+mod pieces;
+mod recipe;
+mod records;
+mod template;
+#[cfg(test)]
+mod testing;
+mod words;
+mod writers;
+
+#[allow(unused_imports)] // The job layer does not reach this module yet.
+pub(crate) use {
+    format::{Categorical, Format, Kind},
+    recipe::Recipe,
+};

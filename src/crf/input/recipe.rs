@@ -1,0 +1,244 @@
+//! How text becomes features: the one entry to every reader and writer.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::builder::{Builder, Purpose};
+use super::columns::Widths;
+use super::format::{Categorical, Format, Kind};
+use super::header::{Header, SAMPLE, Schema};
+use super::merge::merge;
+use super::pieces::{Piece, Pieces, after_last_blank_line, after_last_line};
+use super::template::Template;
+use super::writers::Annotated;
+use super::{columns, conllu, crfsuite, csv, jsonl};
+use crate::crf::corpus::{Corpus, Predictions, Vocabulary};
+use crate::crf::names::Names;
+use crate::error::{Error, Result};
+use crate::source::Source;
+
+/// Stored in the model, together with what reading the training data has shown.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Recipe {
+    kind: Kind,
+    format: Format,
+    /// Without one, words get the built-in features.
+    template: Option<Template>,
+    schema: Schema,
+    /// In column input, how many columns precede the label.
+    inputs: Option<usize>,
+    /// Set only by tests, to cut small files in many places.
+    #[serde(skip)]
+    pub(super) piece_size: Option<usize>,
+}
+
+/// One file's format, with what its first lines have shown.
+enum Layout {
+    Columns(Widths),
+    Crfsuite,
+    Conllu { label: usize },
+    Csv(Header),
+    Jsonl,
+}
+
+impl Layout {
+    fn boundary(&self, bytes: &[u8]) -> Option<usize> {
+        match self {
+            Self::Csv(header) => csv::boundary(bytes, header),
+            Self::Jsonl => after_last_line(bytes),
+            _ => after_last_blank_line(bytes),
+        }
+    }
+}
+
+impl Recipe {
+    pub fn new(
+        kind: Kind,
+        format: Format,
+        template: Option<&Source>,
+        label: Option<String>,
+        sequence: Option<String>,
+        categorical: Categorical,
+    ) -> Result<Self> {
+        let name = format.name();
+        if kind == Kind::Graph && format != Format::Jsonl {
+            let remedy =
+                "write the graphs as JSON Lines, in a .jsonl file or with `format = \"jsonl\"`";
+            return Err(Error::input(format!("{name} input cannot describe a graph"), remedy));
+        }
+        if kind == Kind::Chain && format == Format::Csv && sequence.is_none() {
+            return Err(Error::input(
+                "nothing says which rows of the CSV input form a sequence",
+                "set `sequence` to the column that names each row's sequence, or use `kind = \"logistic\"`",
+            ));
+        }
+        for (key, is_set, formats) in [
+            ("template", template.is_some(), &[Format::Columns, Format::Conllu][..]),
+            ("label", label.is_some(), &[Format::Csv, Format::Conllu]),
+            ("sequence", sequence.is_some(), &[Format::Csv]),
+            ("categorical", categorical != Categorical::None, &[Format::Csv]),
+        ] {
+            if is_set && !formats.contains(&format) {
+                let cause = format!("`{key}` has no meaning for {name} input");
+                return Err(Error::input(cause, "remove it, or set `format` to the data's format"));
+            }
+        }
+        let template = template.map(Template::new).transpose()?;
+        if format == Format::Conllu {
+            let label = conllu::label_column(label.as_deref())?;
+            template
+                .iter()
+                .try_for_each(|template| template.check_columns(conllu::COLUMNS.len(), label))?;
+        }
+        let schema = Schema { label, sequence, categorical, features: None };
+        Ok(Self { kind, format, template, schema, inputs: None, piece_size: None })
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    /// Whether the model is a chain with plain weights for pairs of labels.
+    pub fn has_transitions(&self) -> bool {
+        self.kind == Kind::Chain
+            && self.template.as_ref().is_none_or(|template| template.has_transitions)
+    }
+
+    /// Labels and features are numbered by first appearance.
+    pub fn read_training(&mut self, paths: &[PathBuf]) -> Result<(Corpus, Vocabulary)> {
+        self.read(paths, Purpose::Training)
+    }
+
+    /// Features are numbered as in `known`, and others dropped. The labels are the known ones
+    /// followed by any new ones.
+    pub fn read_labelled(&self, paths: &[PathBuf], known: &Vocabulary) -> Result<(Corpus, Names)> {
+        let (corpus, vocabulary) = self.clone().read(paths, Purpose::Scoring(known))?;
+        Ok((corpus, vocabulary.labels))
+    }
+
+    /// Streams a file through `predict`, piece by piece and with its labels unknown, and writes it
+    /// in order with the predictions added.
+    pub fn annotate(
+        &self,
+        path: &Path,
+        known: &Vocabulary,
+        predict: &(dyn Fn(&Corpus) -> Result<Predictions> + Sync),
+        write: &mut (dyn FnMut(&str) -> Result<()> + Send),
+    ) -> Result<()> {
+        let purpose = Purpose::Predicting(known);
+        let (pieces, layout) = self.clone().open(path, purpose)?;
+        let annotate = |piece: Piece| {
+            let Builder { corpus, spans, .. } = &self.parse(piece, &layout, purpose)?;
+            let predictions =
+                &if spans.is_empty() { Predictions::default() } else { predict(corpus)? };
+            let annotated = Annotated { piece, spans, corpus, predictions, labels: &known.labels };
+            Ok(match &layout {
+                Layout::Columns(_) => annotated.columns(),
+                Layout::Crfsuite => annotated.crfsuite(),
+                Layout::Conllu { label } => annotated.conllu(*label),
+                Layout::Csv(header) => annotated.csv(header),
+                Layout::Jsonl => annotated.jsonl(self.kind),
+            })
+        };
+        pieces.process(|bytes| layout.boundary(bytes), annotate, |text| write(&text))
+    }
+
+    fn read(&mut self, paths: &[PathBuf], purpose: Purpose) -> Result<(Corpus, Vocabulary)> {
+        let (mut corpus, mut vocabulary) = purpose.start();
+        let mut files = Vec::new();
+        for path in paths {
+            let (pieces, layout) = self.open(path, purpose)?;
+            let file = pieces.file().to_string();
+            pieces.process(
+                |bytes| layout.boundary(bytes),
+                |piece| self.parse(piece, &layout, purpose),
+                |part| merge(&mut corpus, &mut vocabulary, part).map_err(|error| error.at(&file)),
+            )?;
+            files.push(file);
+        }
+        let (cause, remedy) = if corpus.weights.is_empty() {
+            ("there are no instances here", "check the path, and that the file is not empty")
+        } else if corpus.labels.items().is_empty() {
+            ("every label here is unknown", "fill in the labels, or check `label` and `format`")
+        } else {
+            return Ok((corpus, vocabulary));
+        };
+        Err(Error::input(cause, remedy).at(files.join(", ")))
+    }
+
+    /// Learns the data's columns if this is the first file to show them.
+    fn open(&mut self, path: &Path, purpose: Purpose) -> Result<(Pieces, Layout)> {
+        let format = Format::of(path).unwrap_or(self.format);
+        if !self.accepts(format) {
+            let (found, own) = (format.name(), self.format.name());
+            return Err(Error::input(
+                format!("this file's name says {found}, which cannot give the features of this model's {own} input"),
+                format!("convert it to {own}, or if it is that already, rename it"),
+            )
+            .at(path.display()));
+        }
+        let mut pieces = Pieces::open(path, self.piece_size.unwrap_or(format.piece_size()))?;
+        let needs_labels = purpose.needs_labels();
+        let layout = match format {
+            Format::Columns => {
+                Layout::Columns(Widths::new(pieces.head(1)?, &mut self.inputs, needs_labels)?)
+            }
+            Format::Crfsuite => Layout::Crfsuite,
+            Format::Conllu => {
+                self.inputs = (self.format == Format::Columns).then_some(1);
+                Layout::Conllu { label: conllu::label_column(self.schema.label.as_deref())? }
+            }
+            Format::Csv => {
+                let is_chain = self.kind == Kind::Chain;
+                let header =
+                    Header::new(pieces.head(SAMPLE)?, &mut self.schema, needs_labels, is_chain)?;
+                pieces.take(header.end);
+                Layout::Csv(header)
+            }
+            Format::Jsonl => Layout::Jsonl,
+        };
+        if let (Some(template), Some(inputs)) = (&self.template, self.inputs) {
+            template.check_columns(inputs + 1, inputs)?;
+        }
+        Ok((pieces, layout))
+    }
+
+    /// Formats that name their features can stand in for one another, and CoNLL-U for bare words.
+    fn accepts(&self, format: Format) -> bool {
+        match (self.format, format) {
+            _ if self.kind == Kind::Graph => format == Format::Jsonl,
+            (Format::Crfsuite | Format::Jsonl | Format::Csv, Format::Crfsuite | Format::Jsonl) => {
+                true
+            }
+            (Format::Columns, Format::Conllu) => self.inputs.is_none_or(|inputs| inputs == 1),
+            (own, _) => own == format,
+        }
+    }
+
+    fn parse<'a>(
+        &self,
+        piece: Piece,
+        layout: &Layout,
+        purpose: Purpose<'a>,
+    ) -> Result<Builder<'a>> {
+        let adds_bias = self.kind == Kind::Logistic || self.format == Format::Csv;
+        let mut builder = Builder::new(self.kind, purpose, adds_bias);
+        let template = self.template.as_ref();
+        match layout {
+            Layout::Columns(widths) => columns::parse(piece, *widths, template, &mut builder),
+            Layout::Crfsuite => crfsuite::parse(piece, &mut builder),
+            Layout::Conllu { label } => {
+                let only_form = template.is_none() || self.format == Format::Columns;
+                conllu::parse(piece, *label, only_form, template, &mut builder)
+            }
+            Layout::Csv(header) => csv::parse(piece, header, &mut builder),
+            Layout::Jsonl => jsonl::parse(piece, &mut builder),
+        }?;
+        Ok(builder)
+    }
+}

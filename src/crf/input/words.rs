@@ -1,0 +1,151 @@
+//! The built-in template: the spelling and neighbours of the word in column 0, and windows over any
+//! further columns. Saved models depend on these names.
+
+use std::ops::Range;
+
+use super::builder::{BIAS, Builder};
+use super::template::{Tokens, push_lower_case};
+use crate::crf::corpus::NODES;
+
+const OFFSETS: [&str; 5] = ["[-2]", "[-1]", "[0]", "[1]", "[2]"];
+const PREFIXES: [&str; 4] = ["prefix1", "prefix2", "prefix3", "prefix4"];
+const SUFFIXES: [&str; 5] = ["suffix1", "suffix2", "suffix3", "suffix4", "suffix5"];
+const NEIGHBOURS: [isize; 4] = [-2, -1, 1, 2];
+const WINDOWS: [&[isize]; 12] = [
+    &[-2],
+    &[-1],
+    &[0],
+    &[1],
+    &[2],
+    &[-2, -1],
+    &[-1, 0],
+    &[0, 1],
+    &[1, 2],
+    &[-2, -1, 0],
+    &[-1, 0, 1],
+    &[0, 1, 2],
+];
+
+/// One sentence's derived forms, computed once and then read from five positions.
+#[derive(Default)]
+pub(super) struct Words {
+    text: String,
+    lower: Vec<Range<usize>>,
+    shapes: Vec<Range<usize>>,
+    /// The names of the columns after the first.
+    columns: Vec<String>,
+    name: String,
+}
+
+impl Words {
+    pub fn prepare(&mut self, tokens: Tokens) {
+        self.text.clear();
+        self.lower.clear();
+        self.shapes.clear();
+        for word in tokens.cells.iter().step_by(tokens.width) {
+            let start = self.text.len();
+            push_lower_case(&mut self.text, word);
+            let middle = self.text.len();
+            push_shape(&mut self.text, word);
+            self.lower.push(start..middle);
+            self.shapes.push(middle..self.text.len());
+        }
+        self.columns
+            .extend((self.columns.len() + 1..tokens.width).map(|column| format!("column{column}")));
+    }
+
+    pub fn expand(&mut self, tokens: Tokens, token: usize, builder: &mut Builder) {
+        let Self { text, lower, shapes, columns, name } = self;
+        let form = |spans: &[Range<usize>], offset: isize| {
+            Some(&text[spans.get(token.checked_add_signed(offset)?)?.clone()])
+        };
+        let cell = |offset: isize, column| tokens.cell(token as isize + offset, column);
+        let (word, lowered) = (cell(0, 0).unwrap_or_default(), form(lower, 0).unwrap_or_default());
+
+        let has_capital = word.chars().any(char::is_uppercase);
+        let starts_with_capital = word.starts_with(char::is_uppercase);
+        let flags = [
+            (BIAS, true),
+            ("digit", word.contains(char::is_numeric)),
+            ("hyphen", word.contains(['-', '‐', '‑', '–'])),
+            ("capitals", has_capital && !word.contains(char::is_lowercase)),
+            ("capital-first-word", starts_with_capital && token == 0),
+            ("capital-later-word", starts_with_capital && token > 0),
+        ];
+        flags.iter().filter(|flag| flag.1).for_each(|flag| builder.feature(NODES, flag.0, 1.0));
+
+        let mut add = Features { name, builder };
+        add.window("word", &[0], |_| Some(word));
+        let ends = lowered.char_indices().map(|(at, character)| at + character.len_utf8());
+        for (key, end) in PREFIXES.into_iter().zip(ends) {
+            add.window(key, &[0], |_| Some(&lowered[..end]));
+        }
+        for (key, (start, _)) in SUFFIXES.into_iter().zip(lowered.char_indices().rev()) {
+            add.window(key, &[0], |_| Some(&lowered[start..]));
+        }
+        for offsets in WINDOWS[..5].iter().copied().chain([&[-1, 0][..], &[0, 1]]) {
+            add.window("lower", offsets, |offset| form(lower, offset));
+            add.window("shape", offsets, |offset| form(shapes, offset));
+        }
+        add.window("lower", &[-1, 1], |offset| form(lower, offset));
+        for offset in NEIGHBOURS {
+            let Some(neighbour) = form(lower, offset) else { continue };
+            add.window(SUFFIXES[2], &[offset], |_| Some(suffix(neighbour, 3)));
+            if offset.abs() == 1 {
+                add.window(SUFFIXES[1], &[offset], |_| Some(suffix(neighbour, 2)));
+            }
+        }
+        for (key, column) in columns.iter().zip(1..tokens.width) {
+            for offsets in WINDOWS {
+                add.window(key, offsets, |offset| cell(offset, column));
+            }
+        }
+    }
+}
+
+struct Features<'a, 'b> {
+    name: &'a mut String,
+    builder: &'a mut Builder<'b>,
+}
+
+impl Features<'_, '_> {
+    /// Adds a feature such as `lower[-1][0]=the|elm`. Outside the sentence a value is empty.
+    #[inline]
+    fn window<'a>(
+        &mut self,
+        key: &str,
+        offsets: &[isize],
+        value: impl Fn(isize) -> Option<&'a str>,
+    ) {
+        self.name.clear();
+        self.name.push_str(key);
+        offsets.iter().for_each(|offset| self.name.push_str(OFFSETS[(offset + 2) as usize]));
+        for (index, &offset) in offsets.iter().enumerate() {
+            self.name.push(if index == 0 { '=' } else { '|' });
+            self.name.push_str(value(offset).unwrap_or_default());
+        }
+        self.builder.feature(NODES, self.name, 1.0);
+    }
+}
+
+fn suffix(word: &str, length: usize) -> &str {
+    &word[word.char_indices().nth_back(length - 1).map_or(0, |(start, _)| start)..]
+}
+
+/// Letters and digits by class, with runs cut to two: `McCoy-1984` is `XxXxx-dd`.
+fn push_shape(target: &mut String, word: &str) {
+    let mut before = [None; 2];
+    for character in word.chars() {
+        let class = match character {
+            _ if character.is_lowercase() => 'x',
+            _ if character.is_uppercase() => 'X',
+            _ if character.is_numeric() => 'd',
+            _ if character.is_alphabetic() => 'a',
+            _ => character,
+        };
+        if before != [Some(class); 2] {
+            target.push(class);
+        }
+        before = [before[1], Some(class)];
+    }
+}

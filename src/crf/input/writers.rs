@@ -1,0 +1,268 @@
+//! A piece of input written back in its own format, with predictions added.
+
+use std::fmt::Write;
+use std::ops::Range;
+
+use serde_json::{Map, Value, json};
+
+use super::conllu::MISC;
+use super::crfsuite;
+use super::format::Kind;
+use super::header::Header;
+use super::pieces::{Piece, ending};
+use super::records::{cells, number, unquoted};
+use crate::crf::corpus::{Corpus, Predictions};
+use crate::crf::names::Names;
+
+/// A labelling's rank, counted from 1, and its probability.
+type Rank = Option<(usize, f64)>;
+
+pub(super) struct Annotated<'a> {
+    pub piece: Piece<'a>,
+    /// For each node, its line or record.
+    pub spans: &'a [Range<usize>],
+    pub corpus: &'a Corpus,
+    pub predictions: &'a Predictions,
+    pub labels: &'a Names,
+}
+
+impl Annotated<'_> {
+    fn name(&self, label: u32) -> &str {
+        self.labels.name(label as usize)
+    }
+
+    fn line(&self, node: usize) -> &str {
+        &self.piece.text[self.spans[node].clone()]
+    }
+
+    /// Nothing unless they were asked for.
+    fn marginals(&self, node: usize) -> impl Iterator<Item = (&str, f64)> {
+        let row = self.predictions.marginals.get(node * self.labels.len()..).unwrap_or_default();
+        self.labels.iter().zip(row.iter().copied())
+    }
+
+    fn ranked(&self, instance: usize) -> &[(f64, Vec<u32>)] {
+        self.predictions.ranked.get(instance).map_or(&[], Vec::as_slice)
+    }
+
+    /// The ranked labellings, or else the best one alone.
+    fn labellings(&self, instance: usize) -> impl Iterator<Item = (Rank, &[u32])> {
+        let ranked = self.ranked(instance);
+        let best = ranked
+            .is_empty()
+            .then(|| (None, &self.predictions.labels[self.corpus.nodes(instance)]));
+        let ranked = ranked
+            .iter()
+            .zip(1..)
+            .map(|((probability, labels), rank)| (Some((rank, *probability)), &labels[..]));
+        ranked.chain(best)
+    }
+
+    /// Copies the text, with `write(output, instance, node)` in place of each node's line.
+    fn rewrite(&self, mut write: impl FnMut(&mut String, usize, usize)) -> String {
+        let (text, mut copied) = (self.piece.text, 0);
+        let mut output = String::with_capacity(text.len() + 16 * self.spans.len());
+        for instance in 0..self.corpus.len() {
+            for node in self.corpus.nodes(instance) {
+                // The nodes of one JSON line share its span.
+                if self.spans[node].start >= copied {
+                    output.push_str(&text[copied..self.spans[node].start]);
+                    copied = self.spans[node].end;
+                    write(&mut output, instance, node);
+                }
+            }
+        }
+        output.push_str(&text[copied..]);
+        if !output.is_empty() && !output.ends_with(['\n', '\r']) {
+            output.push('\n');
+        }
+        output
+    }
+
+    /// Formats with a token a line. As CRF++ does, this repeats a sequence for each ranked labelling.
+    /// Every sequence ends in a blank line, so the output for several files can be joined.
+    fn sequences(
+        &self,
+        heading: impl Fn(usize, f64) -> String,
+        token: impl Fn(&mut String, usize, &str),
+    ) -> String {
+        let mut output = String::with_capacity(self.piece.text.len() + 16 * self.spans.len());
+        for instance in 0..self.corpus.len() {
+            let nodes = self.corpus.nodes(instance);
+            for (rank, labels) in self.labellings(instance) {
+                output.extend(rank.map(|(rank, probability)| heading(rank, probability)));
+                for (node, &label) in nodes.clone().zip(labels) {
+                    token(&mut output, node, self.name(label));
+                    output.push('\n');
+                }
+                if rank.is_some() || self.ends_sentence(nodes.end - 1) {
+                    output.push('\n');
+                }
+            }
+        }
+        output
+    }
+
+    /// In logistic regression, a sentence is many instances.
+    fn ends_sentence(&self, node: usize) -> bool {
+        self.spans.get(node + 1).is_none_or(|next| {
+            let between = &self.piece.text[self.spans[node].end..next.start];
+            between.len() > ending(between).len()
+        })
+    }
+
+    pub fn columns(&self) -> String {
+        let heading = |rank, probability| format!("# {rank} {probability:.6}\n");
+        self.sequences(heading, |output, node, label| {
+            let line = self.line(node).trim_ascii_end();
+            let separator = if line.contains(' ') && !line.contains('\t') { " " } else { "\t" };
+            output.extend([line, separator, label]);
+            for (label, probability) in self.marginals(node) {
+                _ = write!(output, "{separator}{label}/{probability:.6}");
+            }
+        })
+    }
+
+    pub fn crfsuite(&self) -> String {
+        let heading = |_, probability| format!("@probability:{probability:.6}\n");
+        self.sequences(heading, |output, node, label| {
+            let line = self.line(node);
+            output.extend([label, &line[crfsuite::label(line).len()..]]);
+            for (label, probability) in self.marginals(node) {
+                let escaped = label.replace('\\', r"\\").replace(':', r"\:");
+                _ = write!(output, "\tp({escaped}):{probability:.6}");
+            }
+        })
+    }
+
+    pub fn conllu(&self, label_column: usize) -> String {
+        self.rewrite(|output, instance, node| {
+            let position = node - self.corpus.nodes(instance).start;
+            let ranked = self.ranked(instance).iter();
+            let ranked =
+                ranked.map(|(probability, labels)| (self.name(labels[position]), *probability));
+            let notes = [note("Marginals", self.marginals(node)), note("Ranked", ranked)];
+            for (column, cell) in self.line(node).trim_end().split('\t').enumerate() {
+                let cell = if column == label_column {
+                    self.name(self.predictions.labels[node])
+                } else {
+                    cell
+                };
+                output.extend((column > 0).then_some('\t'));
+                if column == MISC && notes.iter().any(Option::is_some) {
+                    let own = Some(cell).filter(|&cell| cell != "_").into_iter();
+                    let all: Vec<_> =
+                        own.chain(notes.iter().filter_map(Option::as_deref)).collect();
+                    output.push_str(&all.join("|"));
+                } else {
+                    output.push_str(cell);
+                }
+            }
+        })
+    }
+
+    pub fn jsonl(&self, kind: Kind) -> String {
+        self.rewrite(|output, instance, first| {
+            let count = self.spans[first..].iter().take_while(|&span| *span == self.spans[first]).count();
+            let nodes = first..first + count;
+            let names = |labels: &[u32]| labels.iter().map(|&label| self.name(label)).collect::<Value>();
+            let mut added = vec![("predicted", names(&self.predictions.labels[nodes.clone()]))];
+            if !self.predictions.marginals.is_empty() {
+                added.push(("marginals", nodes.map(|node| self.marginals(node).collect::<Value>()).collect()));
+            }
+            if !self.predictions.ranked.is_empty() {
+                let entry = |(probability, labels): &(f64, Vec<u32>)| json!({"probability": probability, "labels": names(labels)});
+                let list = |instance| self.ranked(instance).iter().map(entry).collect::<Value>();
+                let each_node = || (instance..instance + count).map(list).collect();
+                added.push(("ranked", if kind == Kind::Logistic { each_node() } else { list(instance) }));
+            }
+            let cleared = without_predictions(self.line(first));
+            let line = cleared.as_deref().unwrap_or(self.line(first)).trim_end();
+            output.push_str(line.strip_suffix('}').unwrap_or(line));
+            added.iter().for_each(|(key, value)| _ = write!(output, ", \"{key}\": {value}"));
+            output.push('}');
+        })
+    }
+
+    pub fn csv(&self, header: &Header) -> String {
+        let mut table = Table { text: String::new(), separator: header.separator };
+        if self.piece.is_first && !header.names.is_empty() {
+            let mut added = vec!["predicted".to_string()];
+            if !self.predictions.ranked.is_empty() {
+                added.extend(["rank".into(), "probability".into()]);
+            }
+            added.extend(self.marginals(0).map(|(label, _)| format!("p({label})")));
+            header.names.iter().for_each(|name| table.cell(name));
+            for mut name in added {
+                while header.names.iter().any(|taken| taken.eq_ignore_ascii_case(&name)) {
+                    name.push('_');
+                }
+                table.cell(&name);
+            }
+            table.end_row();
+        }
+        for instance in 0..self.corpus.len() {
+            for (rank, labels) in self.labellings(instance) {
+                for (node, &label) in self.corpus.nodes(instance).zip(labels) {
+                    let row = cells(self.line(node), header.separator).chain(std::iter::repeat(""));
+                    row.take(header.names.len()).for_each(|cell| table.cell(&unquoted(cell)));
+                    table.cell(self.name(label));
+                    if let Some((rank, probability)) = rank {
+                        table.cell(&rank.to_string());
+                        table.probability(probability);
+                    }
+                    self.marginals(node)
+                        .for_each(|(_, probability)| table.probability(probability));
+                    table.end_row();
+                }
+            }
+        }
+        table.text
+    }
+}
+
+/// An entry for CoNLL-U's MISC column, if there is anything to list.
+fn note<'a>(key: &str, items: impl Iterator<Item = (&'a str, f64)>) -> Option<String> {
+    let item =
+        |(label, probability): (&str, f64)| format!("{}:{probability:.6}", label.replace('|', "+"));
+    let items: Vec<_> = items.map(item).collect();
+    (!items.is_empty()).then(|| format!("{key}={}", items.join(",")))
+}
+
+/// The line without an earlier run's predictions, if it has any.
+fn without_predictions(line: &str) -> Option<String> {
+    line.contains("\"predicted\"").then_some(())?;
+    let mut object: Map<String, Value> = serde_json::from_str(line).ok()?;
+    object.remove("predicted")?;
+    object.retain(|key, _| key != "marginals" && key != "ranked");
+    Some(Value::Object(object).to_string())
+}
+
+struct Table {
+    text: String,
+    separator: u8,
+}
+
+impl Table {
+    /// Text that a spreadsheet would run gets an apostrophe. A signed number stays a number.
+    fn cell(&mut self, text: &str) {
+        let runs =
+            text.starts_with(['=', '+', '-', '@', '\t', '\r']) && number(text, b';').is_none();
+        let guard = if runs { "'" } else { "" };
+        if text.bytes().any(|byte| byte == self.separator || b"\"\r\n,;\t".contains(&byte)) {
+            self.text.extend(["\"", guard, &text.replace('"', "\"\""), "\""]);
+        } else {
+            self.text.extend([guard, text]);
+        }
+        self.text.push(self.separator.into());
+    }
+
+    fn probability(&mut self, probability: f64) {
+        _ = write!(self.text, "{probability:?}{}", char::from(self.separator));
+    }
+
+    fn end_row(&mut self) {
+        self.text.pop();
+        self.text.push('\n');
+    }
+}
