@@ -111,3 +111,15 @@ pub(super) fn parse(
     }
     sentence.end(builder)
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::crf::input::testing::*;
+
+    #[test]
+    fn every_token_has_the_same_columns() {
+        let recipe = recipe(Kind::Chain, Format::Columns);
+        refused(recipe.clone(), "a N A\n\nNew York N B\n", &["data:3:", "4 column"]);
+        refused(recipe, "\nword\n", &["data:2:", "a label"]);
+    }
+}

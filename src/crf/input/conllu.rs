@@ -62,3 +62,34 @@ pub(super) fn parse(
     }
     sentence.end(builder)
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::crf::input::testing::*;
+
+    const TEXT: &str = "# text = don't\n1-2\tdon't\t_\t_\t_\t_\t_\t_\t_\t_\n1\tdo\tLEMMA\tAUX\tVB\t_\t0\troot\t_\t_\n\
+        1.1\tgo\t_\tVERB\t_\t_\t_\t_\t_\t_\n2\tn't\tnot\t_\tRB\t_\t1\tadvmod\t_\t_\n\n";
+
+    #[test]
+    fn only_words_are_tokens() {
+        let recipe = templated(Format::Conllu, "U:%x[0,1]/%x[0,4]").unwrap();
+        assert_eq!(read(recipe.clone(), TEXT), ["AUX: U:do/VB; : U:n't/RB"]);
+        refused(recipe, "# a\n1 do do AUX\n", &["data:2:", "tabs"]);
+    }
+
+    #[test]
+    fn no_label_leaks_into_the_features() {
+        let recipe = Recipe::new(
+            Kind::Chain,
+            Format::Conllu,
+            None,
+            Some("xpos".into()),
+            None,
+            Categorical::None,
+        );
+        let sentence = read(recipe.unwrap(), TEXT).remove(0);
+        assert!(sentence.starts_with("VB: bias") && sentence.contains("word[0]=do"));
+        assert!(!["AUX", "LEMMA", "root"].iter().any(|cell| sentence.contains(cell)));
+        assert!(templated(Format::Conllu, "U:%x[0,3]").is_err());
+    }
+}

@@ -96,3 +96,57 @@ fn directive(piece: Piece, line: &str) -> Result<f64> {
         )
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::crf::input::testing::*;
+
+    fn chain() -> Recipe {
+        recipe(Kind::Chain, Format::Crfsuite)
+    }
+
+    #[test]
+    fn files_as_they_are_saved_give_the_clean_result() {
+        let windows = "A\tx\r\nB\ty\r\n\r\nB\ty\r\nA\tx\r\n";
+        let marked = format!("\u{feff}{windows}");
+        let wide: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let texts = [
+            windows,
+            &marked,
+            windows.trim_end(),
+            "A\tx\nB\ty\n \nB\ty\nA\tx\n",
+            "A\tx\rB\ty\r\rB\ty\rA\t\tx\t",
+        ];
+        for bytes in texts.map(str::as_bytes).into_iter().chain([&wide[..]]) {
+            assert_eq!(read(chain(), bytes), ["A: x; B: y", "B: y; A: x"]);
+        }
+    }
+
+    #[test]
+    fn escapes_values_and_weights_are_read() {
+        let text =
+            "B-Straße:1\ta\\:b\tc\\\\:2\td\\e\tf:\tf\n@weight:3\n\nB\te:-1\t=a, \"b\"\n\te\n";
+        let expected = [r"3 x B-Straße:1: a:b c\*2 d\e f f", "B: e*-1 =a, \"b\"; : e"];
+        assert_eq!(read(chain(), text), expected);
+    }
+
+    #[test]
+    fn faults_are_located_with_their_remedy() {
+        refused(chain(), "A\tx\n\nURL\tw=http://a.example\n", &["data:3:", r"`\:`"]);
+        refused(chain(), "A x y\n", &["data:1:", "tabs", "format = \"columns\""]);
+        for line in ["A\tx:NaN", "A\tx:inf", "A\tx:1e999", "A\tt:1:2", "A\t:2", "@weight:-1", "@x"]
+        {
+            refused(chain(), format!("A\tx\r\n\r\n{line}\n"), &["data:3:"]);
+        }
+        refused(chain(), b"A\tx\n\nB\t\xe9\n", &["data:3:", "UTF-8"]);
+        refused(chain(), "\n\n", &["data:", "no instances"]);
+    }
+
+    #[test]
+    fn logistic_tokens_are_instances_with_one_bias() {
+        let logistic = recipe(Kind::Logistic, Format::Crfsuite);
+        let text = "@weight:2\nA\tbias\tx\tbias\nB\n\nA\ty\n";
+        assert_eq!(read(logistic.clone(), text), ["2 x A: x bias", "2 x B: bias", "A: y bias"]);
+        refused(logistic, "A\tbias:2\n", &["data:1:", "another name"]);
+    }
+}

@@ -25,7 +25,8 @@ pub(super) fn boundary(bytes: &[u8], header: &Header) -> Option<usize> {
             cut = rows.pop()?;
         }
     }
-    (cut.start > 0).then_some(cut.start)
+    // No piece is without a row, since the first one's predictions decide the output's header.
+    (!rows.is_empty()).then_some(cut.start)
 }
 
 pub(super) fn parse(piece: Piece, header: &Header, builder: &mut Builder) -> Result<()> {
@@ -98,4 +99,54 @@ fn not_a_number(piece: Piece, cell: &str, column: &str) -> Error {
         format!("column `{column}` needs a finite number, but has {found}"),
         format!("write a number such as 0 or 1234.5, or if the column holds categories, train with `categorical = [\"{column}\"]`"),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::crf::input::testing::*;
+
+    fn logistic() -> Recipe {
+        recipe(Kind::Logistic, Format::Csv)
+    }
+
+    #[test]
+    fn tables_as_spreadsheets_save_them_give_the_clean_result() {
+        for text in [
+            "x,y,class\n1.5,0,A\n0,-2,B\n",
+            "LABEL,x,y\r\nA,1.5,0\r\n,,\r\n\r\nB,0,-2",
+            "\u{feff}Trees, 2024;;\n;;\nx;y;class\n1,5;0;A\n0,0;-2,000;B\n",
+            "Trees\nx\ty\tclass\n1,5\t0\tA\n0\t-2\tB\n",
+            ",x,y,class,\n0,\"1,5\",0,\"A\",\n1, 0, -2, B,\n",
+        ] {
+            assert_eq!(read(logistic(), text), ["A: x*1.5 bias", "B: y*-2 bias"], "{text}");
+        }
+    }
+
+    #[test]
+    fn runs_of_rows_are_sequences_and_categories_are_features() {
+        let text =
+            "word,letter,p1,n\n1,a,\"x\n\n\"\"y\",2\n1,,5\" z,0\n11,b,,1\n11,b,,1\n1,a,2,0\n";
+        let expected =
+            ["a: p1:x\n\n\"y n*2 bias; : p1:5\" z bias", "b: n bias; b: n bias", "a: p1:2 bias"];
+        assert_eq!(read(words(Categorical::Columns(vec!["P1".into()])), text), expected);
+    }
+
+    #[test]
+    fn faults_are_located_with_their_remedy() {
+        for cell in ["NaN", "inf", "red", "", "\"1,234\""] {
+            refused(logistic(), format!("x,label\n1,A\n{cell},B\n"), &["data:3:", "categorical"]);
+        }
+        refused(logistic(), "x,label\n1,5,A\n2,5,B\n", &["data:2:", "more cells"]);
+        refused(logistic(), "x,label\n1,\"A\n2,B\n", &["data:2:", "quote"]);
+        refused(logistic(), "1,2,A\n3,4,B\n", &["data:1:", "header"]);
+        refused(logistic(), "x,x,label\n1,2,A\n", &["data:1:", "two columns"]);
+        refused(logistic(), "x,label\n", &["no instances"]);
+        refused(logistic(), "", &["no instances"]);
+        refused(words(Categorical::All), "word,leter,p\n1,a,1\n", &["data:1:", "`leter`?"]);
+        refused(
+            words(Categorical::All),
+            "word,letter,p\n1,a,1\n,b,1\n",
+            &["data:3:", "no sequence"],
+        );
+    }
 }

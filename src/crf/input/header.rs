@@ -150,15 +150,10 @@ fn separator(text: &str) -> u8 {
         let widths: Vec<_> =
             sample(text, separator).map(|row| cells(row, separator).count()).collect();
         let rows = |width: &usize| widths.iter().filter(|other| *other == width).count();
-        widths
-            .iter()
-            .filter(|&&width| width > 1)
-            .map(rows)
-            .max()
-            .ok_or(separator == b',')
-            .map_or_else(|comma| (0, comma), |rows| (rows, false))
+        widths.iter().filter(|&&width| width > 1).map(rows).max()
     };
-    [b',', b';', b'\t'].into_iter().max_by_key(agreement).unwrap_or(b',')
+    let best = [b',', b';', b'\t'].into_iter().max_by_key(agreement);
+    best.filter(|separator| agreement(separator).is_some()).unwrap_or(b',')
 }
 
 /// The first row that is as wide as most and is no title, unless one names a column that we know.

@@ -307,3 +307,57 @@ impl Visitor<'_> for Key<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::crf::input::testing::*;
+
+    const GRAPH: &str = r#"{"id": 7, "features": [["a"], ["b"], {}], "labels": ["X", null, ["Y", "X", "Y"]], "weight": 2, "factors": [{"nodes": [2, 0, 1], "features": {"t": 3}}, {"nodes": [1], "features": ["c"]}, {"nodes": [0, 1], "features": ["p"]}], "indicators": [{"nodes": [1, 2], "labels": ["Y", "Z"], "name": "i"}]}"#;
+    const PLAIN: &str = r#"{"features": [["a"]], "labels": ["Y"]}"#;
+
+    #[test]
+    fn features_flatten_as_in_python_crfsuite() {
+        let text = r#"{"features": [{"s":"x","b":true,"f":false,"n":{"k":"v","z":2},"l":["p","q"],"a":[0.5,-1],"none":null}, ["=\n,\""]], "labels": ["B-Straße", 3]}"#;
+        let expected = "B-Straße: s:x b f*0 n:k:v n:z*2 l:p l:q a:0*0.5 a:1*-1; 3: =\n,\"";
+        assert_eq!(read(recipe(Kind::Chain, Format::Jsonl), text), [expected]);
+    }
+
+    #[test]
+    fn graphs_fill_a_layer_for_each_width() {
+        let graph = "2 x X: a; : b c; Y|X:  / 0[1, 2]=Y|Z i / 2[0, 1] p / 3[2, 0, 1] t*3";
+        let text = [PLAIN, GRAPH, "", PLAIN].join("\n");
+        assert_eq!(read(recipe(Kind::Graph, Format::Jsonl), text), ["Y: a", graph, "Y: a"]);
+    }
+
+    #[test]
+    fn held_out_data_keeps_only_what_the_model_knows() {
+        let mut recipe = recipe(Kind::Graph, Format::Jsonl);
+        let known = train(&mut recipe, PLAIN).unwrap().1;
+        let (corpus, labels) =
+            with_file("data", GRAPH, |path| recipe.read_labelled(&[path], &known)).unwrap();
+        assert_eq!(corpus.layers.len(), 3);
+        assert_eq!(
+            describe(&corpus, &Vocabulary { labels, ..known }),
+            ["2 x X: a; : ; Y|X:  / 2[0, 1]"]
+        );
+    }
+
+    #[test]
+    fn faults_are_located() {
+        refused(recipe(Kind::Chain, Format::Jsonl), GRAPH, &["data:1:", "graph-crf"]);
+        for (old, new, cause) in [
+            ("[2, 0, 1]", "[3, 0, 1]", "distinct"),
+            ("[2, 0, 1]", "[0, 0]", "distinct"),
+            ("[2, 0, 1]", "[]", "distinct"),
+            ("null, ", "", "2 label(s)"),
+            ("null", "[]", "not a label"),
+            ("\"Y\", \"Z\"", "\"Y\"", "indicator `i`"),
+            ("\"weight\": 2", "\"weight\": -2", "zero or more"),
+            ("\"t\": 3", "\"t\": NaN", "expected value"),
+            ("factors", "factor", "`factors`?"),
+        ] {
+            let text = format!("{PLAIN}\n{}", GRAPH.replace(old, new));
+            refused(recipe(Kind::Graph, Format::Jsonl), text, &["data:2:", cause]);
+        }
+    }
+}

@@ -242,3 +242,39 @@ impl Recipe {
         Ok(builder)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::crf::input::testing::*;
+    use flate2::{Compression, write::GzEncoder};
+    use std::io::Write;
+
+    #[test]
+    fn a_stored_recipe_reads_columns_in_another_order() {
+        let mut recipe = words(Categorical::All);
+        let known = train(&mut recipe, "word,letter,p,q\n1,a,1,2\n").unwrap().1;
+        let recipe: Recipe = postcard::from_bytes(&postcard::to_stdvec(&recipe).unwrap()).unwrap();
+        let read = |name, text| with_file(name, text, |path| recipe.read_labelled(&[path], &known));
+        let (corpus, labels) = read("data", "Q,Letter,P,WORD\n2,b,9,1\n").unwrap();
+        assert_eq!(labels.iter().collect::<Vec<_>>(), ["a", "b"]);
+        assert_eq!(describe(&corpus, &Vocabulary { labels, ..known.clone() }), ["b: q:2 bias"]);
+
+        assert!(read("data", "word,letter,p\n1,a,1\n").unwrap_err().to_string().contains("`q`"));
+        assert_eq!(read("data.crfsuite", "a\tp\\:1\n").unwrap().0.layers[1].features[0], [0, 2]);
+        assert!(read("data.conllu", "").unwrap_err().to_string().contains("name says conllu"));
+    }
+
+    #[test]
+    fn a_compressed_file_is_read_whole_or_refused() {
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+        encoder.write_all("A\tx\n\n".repeat(100).as_bytes()).unwrap();
+        let bytes = encoder.finish().unwrap();
+        let read = |bytes: &[u8]| {
+            with_file("data.gz", bytes, |path| {
+                recipe(Kind::Chain, Format::Crfsuite).read_training(&[path])
+            })
+        };
+        assert_eq!(read(&bytes).unwrap().0.len(), 100);
+        assert!(read(&bytes[..bytes.len() - 9]).unwrap_err().to_string().contains("cannot read"));
+    }
+}

@@ -228,3 +228,39 @@ fn split_macro(text: &str) -> Option<(char, Row, usize, Option<&str>, &str)> {
     let after = quoted[end + 1..].trim_start().strip_prefix(']')?;
     Some((letter, row, column, Some(&quoted[..end]), after))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::crf::input::testing::*;
+
+    #[test]
+    fn macros_expand_as_in_crfpp_and_wapiti() {
+        let template = "# words\nU0:%x[-2,0]/%x[1,1]\n\nu1:%M[0,0,\"^.?.?\"] # prefix\r\nU2:%t[@-1,0,\"\\d\"]#%X[@1,0]\nB\nB3:%x[0,1]\n";
+        let recipe = templated(Format::Columns, template).unwrap();
+        assert!(recipe.has_transitions());
+        assert_eq!(
+            read(recipe, "Élm N A\n12\tD  B\n"),
+            ["A: U0:_B-2/D u1:él U2:true#élm; B: U0:_B-1/_B+1 u1:12 U2:true#élm / 2[] / 2[] B3:D"]
+        );
+    }
+
+    #[test]
+    fn a_star_line_has_both_kinds_of_weight() {
+        let recipe = templated(Format::Columns, "*:%x[0,0]").unwrap();
+        assert!(!recipe.has_transitions());
+        assert_eq!(read(recipe, "a A\nb B\n"), ["A: *:a; B: *:b / 2[] / 2[] *:b"]);
+    }
+
+    #[test]
+    fn faults_point_into_the_template() {
+        for line in
+            ["X:a", "U:%x[0]", "U:%y[0,0]", "U:%x[@0,0]", "U:%t[0,0]", "U:%m[0,0,\"[a]\"]", "U:%"]
+        {
+            let error = templated(Format::Columns, &format!("B\n{line}")).unwrap_err();
+            assert!(error.to_string().starts_with("template:2:"), "{error}");
+        }
+        for (line, cause) in [("U:%x[0,1]", "is the label"), ("U:%x[0,2]", "no column 2")] {
+            refused(templated(Format::Columns, line).unwrap(), "a A\n", &["template:1:", cause]);
+        }
+    }
+}

@@ -149,3 +149,21 @@ fn push_shape(target: &mut String, word: &str) {
         before = [before[1], Some(class)];
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::crf::input::testing::*;
+
+    #[test]
+    fn words_get_their_spelling_neighbours_and_further_columns() {
+        let sentence =
+            read(recipe(Kind::Chain, Format::Columns), "ÖL-1984 N A\nfließt V B\n").remove(0);
+        let first: Vec<_> = sentence.split(';').next().unwrap().split(' ').collect();
+        let expected = "bias digit hyphen capitals word[0]=ÖL-1984 prefix2[0]=öl suffix5[0]=-1984 \
+            shape[0]=XX-dd suffix3[1]=eßt lower[-1]= lower[0][1]=öl-1984|fließt column1[0][1]=N|V";
+        for feature in expected.split(' ') {
+            assert!(first.contains(&feature), "{feature} is not in {first:?}");
+        }
+        assert!(!sentence.contains("column2"));
+    }
+}

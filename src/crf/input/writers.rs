@@ -266,3 +266,85 @@ impl Table {
         self.text.push('\n');
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::crf::input::testing::*;
+
+    #[test]
+    fn columns_gain_a_column_whether_or_not_they_have_a_label() {
+        let tag = |text, detailed| {
+            annotated(recipe(Kind::Chain, Format::Columns), "a A\nb B\n", text, detailed)
+        };
+        assert_eq!(tag("a A\r\nb B\r\n\r\n\r\nc A", false), "a A B\nb B B\n\nc A B\n\n");
+        assert_eq!(tag("a\n\nb\n", false), "a\tB\n\nb\tB\n\n");
+        let marginals = "A/0.250000\tB/0.750000";
+        assert_eq!(
+            tag("a\n", true),
+            format!("# 1 0.750000\na\tB\t{marginals}\n\n# 2 0.250000\na\tA\t{marginals}\n\n")
+        );
+    }
+
+    #[test]
+    fn crfsuite_labels_are_replaced() {
+        for kind in [Kind::Chain, Kind::Logistic] {
+            let output = annotated(
+                recipe(kind, Format::Crfsuite),
+                "A\tx\nB\ty\n",
+                "?\tx\n\tz:2\n\nA\ty",
+                false,
+            );
+            assert_eq!(output, "B\tx\nB\tz:2\n\nB\ty\n\n");
+        }
+    }
+
+    #[test]
+    fn conllu_keeps_all_but_its_label_column() {
+        let word =
+            |label: &str, misc: &str| format!("# c\n1\tw\t_\t{label}\t_\t_\t_\t_\t_\t{misc}\n\n");
+        let training = word("A", "_") + &word("B", "_");
+        let tag = |text: &str, detailed| {
+            annotated(recipe(Kind::Chain, Format::Conllu), &training, text, detailed)
+        };
+        assert_eq!(tag(&word("_", "_").repeat(3), false), word("B", "_").repeat(3));
+        let misc = "K=v|Marginals=A:0.250000,B:0.750000|Ranked=B:0.750000,A:0.250000";
+        assert_eq!(tag(&word("_", "K=v"), true), word("B", misc));
+    }
+
+    #[test]
+    fn csv_gains_columns_and_runs_no_formula() {
+        let tag = |text, detailed| {
+            annotated(
+                recipe(Kind::Logistic, Format::Csv),
+                "x,y,label\n1,2,A\n3,4,=B\n",
+                text,
+                detailed,
+            )
+        };
+        assert_eq!(
+            tag("Y;note;X\n-1,5;=1+1;2\n1;\"a\nb\";2\n", false),
+            "Y;note;X;predicted\n\"-1,5\";'=1+1;2;'=B\n1;\"a\nb\";2;'=B\n"
+        );
+        assert_eq!(
+            tag("x,y\n1,2\n", true),
+            "x,y,predicted,rank,probability,p(A),p(=B)\n1,2,'=B,1,0.75,0.25,0.75\n1,2,A,2,0.25,0.25,0.75\n"
+        );
+    }
+
+    #[test]
+    fn json_lines_gain_keys() {
+        let training = r#"{"features": [["a"], ["b"]], "labels": ["A", "B"]}"#;
+        let tag = |text: &str, detailed| {
+            annotated(recipe(Kind::Chain, Format::Jsonl), training, text, detailed)
+        };
+        let output =
+            tag("{\"id\": 1, \"features\": [[], []]}\n{\"features\":[[]],\"predicted\":1}", false);
+        assert_eq!(
+            output,
+            "{\"id\": 1, \"features\": [[], []], \"predicted\": [\"B\",\"B\"]}\n{\"features\":[[]], \"predicted\": [\"B\"]}\n"
+        );
+        let detailed: serde_json::Value = serde_json::from_str(&tag(training, true)).unwrap();
+        assert_eq!(detailed["marginals"][1]["B"], 0.75);
+        assert_eq!(detailed["ranked"][1]["labels"][1], "A");
+    }
+}
