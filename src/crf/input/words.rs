@@ -8,8 +8,9 @@ use super::template::{Tokens, push_lower_case};
 use crate::crf::corpus::NODES;
 
 const OFFSETS: [&str; 5] = ["[-2]", "[-1]", "[0]", "[1]", "[2]"];
-const PREFIXES: [&str; 4] = ["prefix1", "prefix2", "prefix3", "prefix4"];
+const PREFIXES: [&str; 6] = ["prefix1", "prefix2", "prefix3", "prefix4", "prefix5", "prefix6"];
 const SUFFIXES: [&str; 5] = ["suffix1", "suffix2", "suffix3", "suffix4", "suffix5"];
+const LENGTHS: [&str; 8] = ["1", "2", "3", "4", "5", "6", "7", "8+"];
 const NEIGHBOURS: [isize; 4] = [-2, -1, 1, 2];
 const WINDOWS: [&[isize]; 12] = [
     &[-2],
@@ -34,6 +35,8 @@ pub(super) struct Words {
     shapes: Vec<Range<usize>>,
     /// The names of the columns after the first.
     columns: Vec<String>,
+    /// How the sentence uses capitals, which says what one word's capital is worth.
+    casing: &'static str,
     name: String,
 }
 
@@ -42,6 +45,7 @@ impl Words {
         self.text.clear();
         self.lower.clear();
         self.shapes.clear();
+        let (mut words, mut capitals) = (0, 0);
         for word in tokens.cells.iter().step_by(tokens.width) {
             let start = self.text.len();
             push_lower_case(&mut self.text, word);
@@ -49,13 +53,20 @@ impl Words {
             push_shape(&mut self.text, word);
             self.lower.push(start..middle);
             self.shapes.push(middle..self.text.len());
+            words += usize::from(word.starts_with(char::is_alphabetic));
+            capitals += usize::from(word.starts_with(char::is_uppercase));
         }
+        self.casing = match capitals {
+            0 => "shape-in-lower-case",
+            _ if 2 * capitals > words => "shape-in-title",
+            _ => "shape-in-prose",
+        };
         self.columns
             .extend((self.columns.len() + 1..tokens.width).map(|column| format!("column{column}")));
     }
 
     pub fn expand(&mut self, tokens: Tokens, token: usize, builder: &mut Builder) {
-        let Self { text, lower, shapes, columns, name } = self;
+        let Self { text, lower, shapes, columns, casing, name } = self;
         let form = |spans: &[Range<usize>], offset: isize| {
             Some(&text[spans.get(token.checked_add_signed(offset)?)?.clone()])
         };
@@ -76,6 +87,20 @@ impl Words {
 
         let mut add = Features { name, builder };
         add.window("word", &[0], |_| Some(word));
+        let length = lowered.chars().count();
+        add.window("length", &[0], |_| Some(LENGTHS[length.clamp(1, LENGTHS.len()) - 1]));
+        add.window("stem", &[0], |_| {
+            lowered.strip_suffix('s').filter(|_| length > 3).or(Some(lowered))
+        });
+        add.window(casing, &[0], |_| form(shapes, 0));
+        add.name.clear();
+        add.name.extend([
+            "shape-suffix2[0]=",
+            form(shapes, 0).unwrap_or_default(),
+            "|",
+            suffix(lowered, 2),
+        ]);
+        add.builder.feature(NODES, add.name, 1.0);
         let ends = lowered.char_indices().map(|(at, character)| at + character.len_utf8());
         for (key, end) in PREFIXES.into_iter().zip(ends) {
             add.window(key, &[0], |_| Some(&lowered[..end]));
@@ -160,6 +185,7 @@ mod tests {
             read(recipe(Kind::Chain, Format::Columns), "ÖL-1984 N A\nfließt V B\n").remove(0);
         let first: Vec<_> = sentence.split(';').next().unwrap().split(' ').collect();
         let expected = "bias digit hyphen capitals word[0]=ÖL-1984 prefix2[0]=öl suffix5[0]=-1984 \
+            length[0]=7 shape-in-prose[0]=XX-dd shape-suffix2[0]=XX-dd|84 \
             shape[0]=XX-dd suffix3[1]=eßt lower[-1]= lower[0][1]=öl-1984|fließt column1[0][1]=N|V";
         for feature in expected.split(' ') {
             assert!(first.contains(&feature), "{feature} is not in {first:?}");
