@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
-use markov_trainer::{Inference, Method, Model, Source};
+use markov_trainer::{Inference, MarkovLogic, Method, Source};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -78,8 +78,10 @@ impl Bench {
         ])?;
         compare("predict, seconds", ours, theirs.as_ref().map(|run| run.0), false);
 
-        let (model, evidence) =
-            (Model::from_rules(&Source::read(rules)?, &["advisedBy"])?, [Source::read(evidence)?]);
+        let (model, evidence) = (
+            MarkovLogic::from_rules(&Source::read(rules)?, &["advisedBy"])?,
+            [Source::read(evidence)?],
+        );
         let predict = |samples, seed| {
             model.predict(&evidence, &Inference { method: Method::Gibbs, samples, seed }, &|_| {})
         };
@@ -166,14 +168,17 @@ impl Bench {
             {
                 return Err("training did not converge".into());
             }
-            self.score("run")?;
+            self.score("run/learned.mln")?;
         }
         Ok(())
     }
 
     /// Both programs' weights are scored by our sampler, on the area that neither was trained on.
-    fn score(&self, model: &str) -> Result<()> {
-        let model = Model::open(self.scratch.path().join(model), Some(&["advisedBy".into()]))?;
+    fn score(&self, rules: &str) -> Result<()> {
+        let model = MarkovLogic::from_rules(
+            &Source::read(self.scratch.path().join(rules))?,
+            &["advisedBy"],
+        )?;
         let scores = model.evaluate(
             &[vec![Source::read(data("ai.db"))?]],
             &Inference::default(),

@@ -3,17 +3,19 @@
 use std::time::Duration;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use markov_trainer::{Inference, Method, Model, Source};
+use markov_trainer::{Inference, MarkovLogic, Method, Source};
 
-fn model(rules: &str, query: &[&str]) -> Model {
-    Model::from_rules(&Source::new("rules.mln", rules), query).unwrap()
+fn model(rules: &str, query: &[&str]) -> MarkovLogic {
+    MarkovLogic::from_rules(&Source::new("rules.mln", rules), query).unwrap()
 }
 
 /// The generated town, with its labels removed.
-fn town(file: &str) -> (Model, [Source; 1]) {
+fn town(file: &str) -> (MarkovLogic, [Source; 1]) {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/datasets/social");
-    let query = ["Smokes".into(), "Cancer".into()];
-    let model = Model::open(format!("{folder}/truth.mln"), Some(&query)).unwrap();
+    let query = ["Smokes", "Cancer"];
+    let model =
+        MarkovLogic::from_rules(&Source::read(format!("{folder}/truth.mln")).unwrap(), &query)
+            .unwrap();
     let compressed = std::fs::File::open(format!("{folder}/{file}")).unwrap();
     let facts = std::io::read_to_string(flate2::read::GzDecoder::new(compressed)).unwrap();
     let is_evidence = |line: &&str| !query.iter().any(|name| line.starts_with(name));
@@ -24,7 +26,7 @@ fn town(file: &str) -> (Model, [Source; 1]) {
 }
 
 /// Everyone chooses among the same people: few atoms, each in many clauses.
-fn rivals(people: usize, exclusion: &str) -> (Model, [Source; 1]) {
+fn rivals(people: usize, exclusion: &str) -> (MarkovLogic, [Source; 1]) {
     let rules = format!(
         "person = {{1, ..., {people}}}\nChooses(person,person)\n-3 Chooses(x,y)\n{exclusion}"
     );

@@ -54,6 +54,11 @@ impl Error {
         self
     }
 
+    /// With this place, unless it has one.
+    pub(crate) fn or_at(self, place: impl fmt::Display) -> Self {
+        if self.0.place.is_some() { self } else { self.at(place) }
+    }
+
     pub(crate) fn showing(mut self, excerpt: String) -> Self {
         self.0.excerpt = Some(excerpt);
         self

@@ -1,14 +1,15 @@
-//! Learns the weights of Markov logic networks, and predicts with them.
+//! Trains Markov logic networks and conditional random fields, and predicts with them.
 //!
-//! A network gives each world `x` the probability `exp(sum of w_i n_i(x)) / Z`, where `n_i` counts
-//! the true groundings of formula `i`. To train one, [`load`](Job::load) a [`Job`] and call
-//! [`train`]. To use one, [`open`](Model::open) a [`Model`], or make one from weighted rules:
+//! Both are log-linear: a world or a labelling `x` has the probability `exp(sum of w_i n_i(x)) / Z`,
+//! where `n_i` counts a formula's true groundings or a feature's occurrences. To train a model,
+//! [`load`](Job::load) a [`Job`] and call [`train`]. To use one, [`open`](Model::open) a [`Model`],
+//! or make a network from weighted rules:
 //!
 //! ```
-//! use markov_trainer::{Inference, Model, Source};
+//! use markov_trainer::{Inference, MarkovLogic, Source};
 //!
 //! let rules = "Smokes(person)\nCancer(person)\n1.5 Smokes(x) => Cancer(x)";
-//! let model = Model::from_rules(&Source::new("rules.mln", rules), &["Cancer"])?;
+//! let model = MarkovLogic::from_rules(&Source::new("rules.mln", rules), &["Cancer"])?;
 //! let evidence = [Source::new("facts.db", "Smokes(Anna)")];
 //! let prediction = model.predict(&evidence, &Inference::default(), &|_| {})?;
 //!
@@ -35,9 +36,9 @@ mod source;
 pub use error::{Error, ErrorKind, Result};
 pub use infer::{Estimate, Layout, Method};
 pub use job::{
-    Check, Event, Expectations, Gradient, Inference, Job, Model, Prediction, Progress, Run,
-    Seconds, Summary, Weight, check, gradient, train,
+    Check, Crf, Event, Expectations, Gradient, Inference, Job, MarkovLogic, Model, Prediction,
+    Progress, Run, Scores, Seconds, Sizes, Summary, Tagging, Weight, check, gradient, train,
 };
 pub use optim::{Iteration, StopReason};
-pub use report::Scores;
+pub use report::{AtomScores, LabelScore, LabelScores};
 pub use source::Source;

@@ -11,7 +11,7 @@ const EXAMPLES: &str = "\
 Examples:
   trainer --config configs/smokers.toml
   trainer --config configs/big.toml --set train.l2=0.1 --output runs/weak-prior
-  trainer predict --model runs/smokers evidence.db
+  trainer predict --model runs/smokers datasets/smokers/evidence.db
 
 Exit status: 0 done, 1 failed while running, 2 bad job or input.";
 
@@ -20,7 +20,7 @@ pub fn usage(kind: ErrorKind, message: &str) -> ! {
     Arguments::command().error(kind, message).exit()
 }
 
-/// Learns the weights of Markov logic networks. With --config and no command, it trains that job.
+/// Trains Markov logic networks and conditional random fields. With --config and no command, it trains that job.
 #[derive(Parser)]
 #[command(name = "trainer", version, after_help = EXAMPLES, arg_required_else_help = true)]
 #[command(override_usage = "trainer --config <JOB> [OPTIONS]\n       trainer <COMMAND> [OPTIONS]")]
@@ -61,32 +61,38 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Print the probability of each query atom that the input leaves unknown, as CSV
+    /// Print the input with its predicted labels (CRF), or the unknown atoms' probabilities (MLN)
     Predict {
         #[command(flatten)]
         model: ModelArguments,
-        /// Fact files, which together are one world; - is standard input
+        /// Files to label (CRF), or fact files that together are one world (MLN); - is standard input
         #[arg(value_name = "INPUT")]
         inputs: Vec<PathBuf>,
+        /// Add the probability of each label at each token (CRF)
+        #[arg(long)]
+        marginals: bool,
+        /// Add the K most probable labellings (chain CRF, logistic)
+        #[arg(long, value_name = "K")]
+        nbest: Option<NonZeroUsize>,
         /// Write to this file, not to standard output
         #[arg(long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
-    /// Score a model on labelled worlds
+    /// Score a model on labelled data
     Evaluate {
         #[command(flatten)]
         model: ModelArguments,
-        /// Fact files with the true query atoms, each a world of its own; - is standard input
+        /// Labelled files; for an MLN, each is a world of its own; - is standard input
         #[arg(value_name = "INPUT", required = true)]
         inputs: Vec<PathBuf>,
-        /// Join the inputs into one world
+        /// Join the inputs into one world (MLN)
         #[arg(long)]
         join: bool,
         /// Print one JSON object
         #[arg(long)]
         json: bool,
     },
-    /// Draw worlds from a model, as .db files
+    /// Draw worlds from an MLN, as .db files
     Sample {
         #[command(flatten)]
         model: ModelArguments,
@@ -129,8 +135,8 @@ impl JobArguments {
 pub struct ModelArguments {
     /// A run folder, its model.bin, or a weighted .mln file
     #[arg(long)]
-    pub model: PathBuf,
-    /// The predicates to predict; needed with a .mln file [default: those that were trained]
+    model: PathBuf,
+    /// The predicates that an MLN is to predict; needed with a .mln file [default: those that were trained]
     #[arg(long, value_name = "P,Q", value_delimiter = ',')]
     query: Option<Vec<String>>,
     /// auto, enumerate, clique-tree, gibbs or mc-sat
@@ -145,6 +151,10 @@ pub struct ModelArguments {
 }
 
 impl ModelArguments {
+    /// The files that the model may be read from.
+    pub fn files(&self) -> [PathBuf; 2] {
+        [self.model.clone(), self.model.join("model.bin")]
+    }
     pub fn open(&self) -> Result<(Model, Inference)> {
         let Self { method, samples, seed, .. } = *self;
         Ok((Model::open(&self.model, self.query.as_deref())?, Inference { method, samples, seed }))

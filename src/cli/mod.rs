@@ -11,10 +11,10 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use clap::error::ErrorKind as Usage;
-use markov_trainer::{ErrorKind, Progress, Result, Source};
+use markov_trainer::{ErrorKind, Inference, Model, Progress, Result, Scores, Source, Tagging};
 
 use self::arguments::{Arguments, Command, JobArguments, usage};
-use self::output::{print, save};
+use self::output::{Sink, write_all};
 use self::progress::Display;
 
 pub fn main() -> ExitCode {
@@ -31,10 +31,9 @@ pub fn main() -> ExitCode {
     }
 
     let display = Display::new(arguments.quiet);
-    let progress: Progress = &|event| display.show(event);
     let outcome = match (arguments.command, arguments.job) {
-        (Some(command), None) => run(command, progress),
-        (None, Some(job)) => train(&job, arguments.quiet, progress),
+        (Some(command), None) => run(command, &display),
+        (None, Some(job)) => train(&job, arguments.quiet, &|event| display.show(event)),
         (Some(_), Some(_)) => {
             usage(Usage::ArgumentConflict, "put --config, --set and --output after the command")
         }
@@ -43,7 +42,7 @@ pub fn main() -> ExitCode {
         }
     };
     display.finish();
-    match outcome.and_then(|text| print(&text)) {
+    match outcome.and_then(|text| write_all(None, &text)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             display.line(&format!("error: {error}"));
@@ -59,7 +58,8 @@ fn train(arguments: &JobArguments, quiet: bool, progress: Progress) -> Result<St
 }
 
 /// Runs a command, and returns what it has for standard output.
-fn run(command: Command, progress: Progress) -> Result<String> {
+fn run(command: Command, display: &Display) -> Result<String> {
+    let progress: Progress = &|event| display.show(event);
     match command {
         Command::Check { job, json } => {
             let check = markov_trainer::check(&job.load()?, progress)?;
@@ -70,34 +70,40 @@ fn run(command: Command, progress: Progress) -> Result<String> {
             let inference = job.inference_mut();
             inference.method = methods.unwrap_or(inference.method);
             inference.samples = samples.map_or(inference.samples, u64::from);
-            let gradient = markov_trainer::gradient(&job, progress)?;
-            if arguments.output.is_some() {
-                gradient.save(&job)?;
-            }
+            let gradient = markov_trainer::gradient(&job, arguments.output.is_some(), progress)?;
             Ok(if json { tables::json(&gradient) } else { tables::gradient(&gradient) })
         }
-        Command::Predict { model: arguments, inputs, output } => {
+        Command::Predict { model, inputs, marginals, nbest, output } => {
             let output = output.filter(|path| path.as_os_str() != "-");
-            output::protect(output.iter().cloned(), inputs.iter().chain([&arguments.model]));
-            let (model, inference) = arguments.open()?;
-            let table = model.predict(&read(&inputs)?, &inference, progress)?.to_csv();
-            let Some(path) = output else { return Ok(table) };
-            save(&path, &table)?;
+            output::protect(output.iter().cloned(), inputs.iter().chain(&model.files()));
+            let tagging = Tagging { marginals, nbest: nbest.map_or(0, NonZeroUsize::get) };
+            predict(model.open()?, &inputs, tagging, Sink::new(output.as_deref()), display)?;
             Ok(String::new())
         }
         Command::Evaluate { model, inputs, join, json } => {
-            let (model, inference) = model.open()?;
-            let sources = read(&inputs)?;
-            let worlds = if join {
-                vec![sources]
-            } else {
-                sources.into_iter().map(|source| vec![source]).collect()
+            let scores = match model.open()? {
+                (Model::Crf(model), inference) => {
+                    Scores::Labels(model.evaluate(&inputs, &inference)?)
+                }
+                (Model::MarkovLogic(model), inference) => {
+                    let sources = read(&inputs)?;
+                    let worlds = if join {
+                        vec![sources]
+                    } else {
+                        sources.into_iter().map(|source| vec![source]).collect()
+                    };
+                    Scores::Atoms(model.evaluate(&worlds, &inference, progress)?)
+                }
             };
-            let scores = model.evaluate(&worlds, &inference, progress)?;
             Ok(if json { tables::json(&scores) } else { tables::scores(&scores) })
         }
         Command::Sample { model, inputs, count, output } => {
-            let (model, inference) = model.open()?;
+            let (Model::MarkovLogic(model), inference) = model.open()? else {
+                usage(
+                    Usage::InvalidValue,
+                    "`sample` draws worlds from a Markov logic network, and this model is a CRF",
+                );
+            };
             let count = count.map_or(1, NonZeroUsize::get);
             let worlds = model.sample(&read(&inputs)?, count, &inference, progress)?;
             let Some(folder) = output else { return Ok(worlds.collect()) };
@@ -105,10 +111,38 @@ fn run(command: Command, progress: Progress) -> Result<String> {
             let paths =
                 (1..=count).map(|number| folder.join(format!("world-{number:0digits$}.db")));
             output::protect(paths.clone(), inputs.iter());
-            paths.zip(worlds).try_for_each(|(path, world)| save(&path, &world))?;
+            paths.zip(worlds).try_for_each(|(path, world)| write_all(Some(&path), &world))?;
             Ok(String::new())
         }
     }
+}
+
+fn predict(
+    (model, inference): (Model, Inference),
+    inputs: &[PathBuf],
+    tagging: Tagging,
+    mut sink: Sink,
+    display: &Display,
+) -> Result<()> {
+    let outcome = match model {
+        Model::Crf(_) if inputs.is_empty() => {
+            usage(Usage::MissingRequiredArgument, "give a file to label, or - for standard input")
+        }
+        Model::Crf(model) => inputs.iter().try_for_each(|input| {
+            model.predict(input, tagging, &inference, &mut |text| sink.write(text))
+        }),
+        Model::MarkovLogic(_) if tagging.nbest > 0 => usage(
+            Usage::ArgumentConflict,
+            "--nbest is for CRFs, and this model is a Markov logic network",
+        ),
+        Model::MarkovLogic(model) => {
+            let table =
+                model.predict(&read(inputs)?, &inference, &|event| display.show(event))?.to_csv();
+            display.finish();
+            sink.write(&table)
+        }
+    };
+    sink.finish(outcome)
 }
 
 fn read(paths: &[PathBuf]) -> Result<Vec<Source>> {

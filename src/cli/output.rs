@@ -1,6 +1,6 @@
 //! Where results go: standard output, or a file that appears whole or not at all.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -10,29 +10,70 @@ use markov_trainer::{Error, Result};
 
 use super::arguments::usage;
 
-/// A reader that has seen enough, as `head` does, is no failure.
-pub fn print(text: &str) -> Result<()> {
-    let mut output = io::stdout().lock();
-    match output.write_all(text.as_bytes()).and_then(|()| output.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::writing(Path::new("standard output"), error))
+/// Standard output, or a file. A file is opened at the first write, and appears when it is finished.
+pub struct Sink {
+    path: Option<PathBuf>,
+    file: Option<Open>,
+    /// Whether the reader has seen enough, as `head` does. That stops the work, but is no failure.
+    closed: bool,
+}
+
+enum Open {
+    Whole(Box<AtomicWriteFile>),
+    /// A device or a pipe, which renaming would replace.
+    Special(File),
+}
+
+impl Sink {
+    pub fn new(path: Option<&Path>) -> Self {
+        Self { path: path.map(PathBuf::from), file: None, closed: false }
+    }
+
+    fn error(&self, error: io::Error) -> Error {
+        Error::writing(self.path.as_deref().unwrap_or(Path::new("standard output")), error)
+    }
+
+    pub fn write(&mut self, text: &str) -> Result<()> {
+        self.try_write(text.as_bytes()).map_err(|error| {
+            self.closed = error.kind() == io::ErrorKind::BrokenPipe;
+            self.error(error)
+        })
+    }
+
+    fn try_write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match (&self.path, &mut self.file) {
+            (None, _) => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
+            (_, Some(Open::Whole(file))) => file.write_all(bytes),
+            (_, Some(Open::Special(file))) => file.write_all(bytes),
+            (Some(path), None) => {
+                self.file = Some(if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+                    Open::Special(File::create(path)?)
+                } else {
+                    fs::create_dir_all(path.parent().unwrap_or(path))?;
+                    Open::Whole(Box::new(AtomicWriteFile::open(path)?))
+                });
+                self.try_write(bytes)
+            }
         }
-        _ => Ok(()),
+    }
+
+    /// Puts the file in place, if the work that wrote it succeeded.
+    pub fn finish(mut self, outcome: Result<()>) -> Result<()> {
+        if self.closed {
+            return Ok(());
+        }
+        outcome.and_then(|()| self.write(""))?;
+        match self.file.take() {
+            Some(Open::Whole(file)) => file.commit().map_err(|error| self.error(error)),
+            _ => Ok(()),
+        }
     }
 }
 
-pub fn save(path: &Path, text: &str) -> Result<()> {
-    let write = || {
-        // Renaming over a device or a pipe would replace it.
-        if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-            return fs::write(path, text);
-        }
-        fs::create_dir_all(path.parent().unwrap_or(path))?;
-        let mut file = AtomicWriteFile::open(path)?;
-        file.write_all(text.as_bytes())?;
-        file.commit()
-    };
-    write().map_err(|error| Error::writing(path, error))
+pub fn write_all(path: Option<&Path>, text: &str) -> Result<()> {
+    let mut sink = Sink::new(path);
+    let outcome = sink.write(text);
+    sink.finish(outcome)
 }
 
 /// Exits with a usage error if one of the outputs is one of the inputs.

@@ -61,7 +61,7 @@ impl Display {
 
     fn begin(&self, name: &str) {
         let Some(bar) = &self.bar else { return self.log(name) };
-        bar.set_style(style("{spinner} {prefix} ({elapsed}) {wide_msg}"));
+        bar.set_style(style("{spinner} {prefix} ({elapsed})\n  {wide_msg}"));
         bar.set_prefix(name.to_string());
         bar.set_message("");
         bar.reset();
@@ -93,6 +93,8 @@ fn style(template: &str) -> ProgressStyle {
 }
 
 fn describe(Iteration { number, objective, gradient_norm, step, .. }: Iteration) -> String {
-    let objective = objective.map(|value| format!("objective {value:.6}, ")).unwrap_or_default();
-    format!("iteration {number}: {objective}gradient {gradient_norm:.2e}, step {step:.2e}")
+    let objective = objective.map(|value| format!("objective {value:.4}, ")).unwrap_or_default();
+    let slope =
+        gradient_norm.map_or(format!("step {step:.1e}"), |norm| format!("gradient {norm:.1e}"));
+    format!("iteration {number}: {objective}{slope}")
 }

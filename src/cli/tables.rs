@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use markov_trainer::{Check, Gradient, Run, Scores, Weight};
+use markov_trainer::{AtomScores, Check, Gradient, Run, Scores, Sizes, Weight};
 use serde::Serialize;
 
 /// The closing summary lists at most this many rules.
@@ -23,7 +23,7 @@ fn grouped(count: usize) -> String {
     indicatif::HumanCount(count as u64).to_string()
 }
 
-fn area(scores: &Scores) -> String {
+fn area(scores: &AtomScores) -> String {
     scores.auc_pr.map_or("undefined".into(), |area| format!("{area:.4}"))
 }
 
@@ -35,16 +35,16 @@ pub fn run(Run { weights, summary, .. }: &Run, folder: &Path) -> String {
     }
     let with_errors = shown.iter().any(|row| row.standard_error.is_some());
     let column = |text: String| if with_errors { format!(" {text:>10}") } else { String::new() };
-    let mut text = format!("{:>10}{}  rule\n", "weight", column("std. error".into()));
+    let mut text = format!("{:>10}{}  for\n", "weight", column("std. error".into()));
     for row in &shown {
         let error = row.standard_error.map_or("-".into(), |error| format!("{error:.4}"));
-        text += &format!("{:>10.4}{}  {}\n", row.weight, column(error), row.rule);
+        text += &format!("{:>10.4}{}  {}\n", row.weight, column(error), row.name);
     }
-    if shown.len() < weights.len() {
+    if shown.len() < summary.weights {
         text += &format!(
             "{:>10}  and {} smaller, in weights.csv\n",
             "...",
-            grouped(weights.len() - shown.len())
+            grouped(summary.weights - shown.len())
         );
     }
 
@@ -60,44 +60,70 @@ pub fn run(Run { weights, summary, .. }: &Run, folder: &Path) -> String {
         ),
     ];
     rows.extend(summary.objective.map(|objective| ("objective", format!("{objective:.6}"))));
-    for (name, scores) in [("validation", summary.validation), ("test", summary.test)] {
-        rows.extend(scores.map(|scores| {
-            (
-                name,
-                format!(
-                    "cll {:.4}, AUC-PR {}, on {} atoms",
-                    scores.cll,
-                    area(&scores),
-                    grouped(scores.atoms)
-                ),
-            )
-        }));
+    for (name, scores) in [("validation", &summary.validation), ("test", &summary.test)] {
+        rows.extend(scores.as_ref().map(|scores| (name, in_brief(scores))));
     }
     rows.push(("results", format!("{}, after {:.2} s", folder.display(), summary.seconds.total)));
     text + "\n" + &fields(&rows)
 }
 
-pub fn check(check: &Check) -> String {
-    let mut rows = vec![
-        ("query", check.query.join(", ")),
-        ("rules", format!("{} soft, {} hard", grouped(check.weights), grouped(check.hard_rules))),
-        ("worlds", grouped(check.worlds)),
-        ("facts", grouped(check.facts)),
-        ("unknown atoms", grouped(check.unknown_atoms)),
-        ("ground clauses", grouped(check.ground_clauses)),
-    ];
-    if let Some(layout) = check.network {
-        let (exact, sampled) = (grouped(layout.exact_atoms), grouped(layout.sampled_atoms));
-        rows.push((
-            "components",
-            format!(
-                "{}, the largest of {} atoms",
-                grouped(layout.components),
-                grouped(layout.largest_component)
-            ),
-        ));
-        rows.push(("method", format!("{} ({exact} atoms exact, {sampled} sampled)", check.method)));
+fn in_brief(scores: &Scores) -> String {
+    match scores {
+        Scores::Atoms(scores) => format!(
+            "cll {:.4}, AUC-PR {}, on {} atoms",
+            scores.cll,
+            area(scores),
+            grouped(scores.atoms)
+        ),
+        Scores::Labels(scores) => {
+            let chunks = scores.f1.map(|f1| format!(", chunk F1 {f1:.4}")).unwrap_or_default();
+            format!("accuracy {:.4}{chunks}, on {} labels", scores.accuracy, grouped(scores.tokens))
+        }
     }
+}
+
+pub fn check(check: &Check) -> String {
+    let counts = |counts: &[(&'static str, &usize)]| {
+        Vec::from_iter(counts.iter().map(|&(name, &count)| (name, grouped(count))))
+    };
+    let mut rows = counts(&[("weights", &check.weights)]);
+    match &check.sizes {
+        Sizes::MarkovLogic {
+            query,
+            hard_rules,
+            worlds,
+            facts,
+            unknown_atoms,
+            ground_clauses,
+            network,
+            ..
+        } => {
+            rows.push(("query", query.join(", ")));
+            rows.extend(counts(&[
+                ("hard rules", hard_rules),
+                ("worlds", worlds),
+                ("facts", facts),
+                ("unknown atoms", unknown_atoms),
+                ("ground clauses", ground_clauses),
+            ]));
+            if let Some(layout) = network {
+                rows.extend(counts(&[
+                    ("components", &layout.components),
+                    ("largest one", &layout.largest_component),
+                    ("sampled atoms", &layout.sampled_atoms),
+                ]));
+            }
+        }
+        Sizes::Crf { instances, tokens, labels, features, .. } => {
+            rows.extend(counts(&[
+                ("instances", instances),
+                ("tokens", tokens),
+                ("labels", labels),
+                ("features", features),
+            ]));
+        }
+    }
+    rows.push(("method", check.method.into()));
     rows.push(("objective", check.objective.into()));
     rows.push(("optimizer", check.optimizer.into()));
     rows.push(("memory", format!("about {} MB", grouped(check.memory_bytes / 1_000_000))));
@@ -105,7 +131,7 @@ pub fn check(check: &Check) -> String {
 }
 
 pub fn gradient(gradient: &Gradient) -> String {
-    let mut text = format!("{:>10} {:>15} {:>11}  rule\n", "weight", "gradient", "std. error");
+    let mut text = format!("{:>10} {:>15} {:>11}  for\n", "weight", "gradient", "std. error");
     for (at, name) in gradient.names.iter().enumerate() {
         let (weight, slope, error) =
             (gradient.weights[at], gradient.gradient[at], gradient.standard_error[at]);
@@ -118,6 +144,37 @@ pub fn gradient(gradient: &Gradient) -> String {
 }
 
 pub fn scores(scores: &Scores) -> String {
-    let atoms = format!("{}, of which {} true", grouped(scores.atoms), grouped(scores.true_atoms));
-    fields(&[("cll", format!("{:.6}", scores.cll)), ("AUC-PR", area(scores)), ("atoms", atoms)])
+    let scores = match scores {
+        Scores::Labels(scores) => scores,
+        Scores::Atoms(scores) => {
+            let atoms =
+                format!("{}, of which {} true", grouped(scores.atoms), grouped(scores.true_atoms));
+            return fields(&[
+                ("cll", format!("{:.6}", scores.cll)),
+                ("AUC-PR", area(scores)),
+                ("atoms", atoms),
+            ]);
+        }
+    };
+    let mut text = String::from("precision  recall      F1   support  label\n");
+    for row in &scores.labels {
+        text += &format!(
+            "{:>9.4} {:>7.4} {:>7.4} {:>9}  {}\n",
+            row.precision,
+            row.recall,
+            row.f1,
+            grouped(row.support),
+            row.label
+        );
+    }
+    let shares = [
+        ("accuracy", Some(scores.accuracy)),
+        ("sequence accuracy", Some(scores.sequence_accuracy)),
+        ("chunk precision", scores.precision),
+        ("chunk recall", scores.recall),
+        ("chunk F1", scores.f1),
+    ];
+    let rows: Vec<_> =
+        shares.iter().filter_map(|&(name, share)| Some((name, format!("{:.4}", share?)))).collect();
+    text + "\n" + &fields(&rows)
 }

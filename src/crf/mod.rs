@@ -1,7 +1,24 @@
 //! Conditional random fields: chains, graphs and logistic regression.
 
-// The job layer does not reach this module yet.
-#![allow(dead_code)]
-
+mod chain;
 mod corpus;
+mod field;
+mod graph;
+mod input;
+mod loss;
 mod names;
+mod scoring;
+mod selection;
+mod shape;
+mod stored;
+mod training;
+mod wave;
+
+pub(crate) use corpus::Corpus;
+pub(crate) use field::{Field, Piece, Request};
+pub(crate) use graph::Sampling;
+pub(crate) use input::{Categorical, Format, Kind, Recipe};
+pub(crate) use names::Names;
+pub(crate) use selection::{BYTES_PER_WEIGHT, NamedWeight, Selection};
+pub(crate) use stored::StoredField;
+pub(crate) use training::Training;

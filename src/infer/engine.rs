@@ -88,9 +88,9 @@ impl Engine {
     }
 
     /// Gets ready for many calls of [`Self::moments`] with [`Effort::Step`], on persistent chains.
-    pub fn begin_training(&mut self, world: Option<&[bool]>) {
+    pub fn begin_training(&mut self, weights: &[f64], world: Option<&[bool]>) {
         self.exact.par_iter_mut().for_each(|part| part.solver.begin_training());
-        self.start(TRAINING_WORDS, world.map_or(Start::Dispersed, Start::At));
+        self.start(weights, TRAINING_WORDS, world.map_or(Start::Dispersed, Start::At));
         self.keep_chains();
     }
 
@@ -103,19 +103,19 @@ impl Engine {
         self.shards.iter_mut().for_each(Shard::restore);
     }
 
-    fn start(&mut self, words: usize, start: Start) {
-        self.shards.par_iter_mut().for_each(|shard| shard.start(words, start));
+    fn start(&mut self, weights: &[f64], words: usize, start: Start) {
+        self.shards.par_iter_mut().for_each(|shard| shard.start(weights, words, start));
     }
 
     /// The number of chains follows from the samples alone, never from the number of threads.
-    fn start_for(&mut self, samples: u64) {
+    fn start_for(&mut self, weights: &[f64], samples: u64) {
         let words = (samples / (SWEEPS_PER_WORD * LANES as u64)).clamp(2, MOST_WORDS);
-        self.start(1 << words.ilog2(), Start::Dispersed);
+        self.start(weights, 1 << words.ilog2(), Start::Dispersed);
     }
 
     pub fn moments(&mut self, weights: &[f64], effort: Effort, with_covariance: bool) -> Moments {
         if let Effort::Samples(samples) = effort {
-            self.start_for(samples);
+            self.start_for(weights, samples);
         }
         let weight_count = self.weight_count;
         let zero = || with_covariance.then(|| Curvature::zero(weight_count));
@@ -133,7 +133,9 @@ impl Engine {
         let exact: Vec<_> = self.exact.par_chunks(length).map(solve).collect();
 
         let work: usize = self.shards.iter().map(Shard::window_work).sum();
-        let windows = (STEP_WORK / work.max(1)).clamp(1, MOST_WINDOWS);
+        // Only Newton's few long steps, which ask for the covariance, repay more than one window.
+        let windows =
+            (STEP_WORK / work.max(1)).clamp(1, if with_covariance { MOST_WINDOWS } else { 1 });
         let sample = |shard: &mut Shard| {
             let mut covariance = zero();
             shard.set_weights(weights);
@@ -186,11 +188,8 @@ impl Engine {
             }
         }
 
-        self.start_for(samples);
-        let sample = |shard: &mut Shard| {
-            shard.set_weights(weights);
-            shard.marginals(samples, progress)
-        };
+        self.start_for(weights, samples);
+        let sample = |shard: &mut Shard| shard.marginals(samples, progress);
         let sampled: Vec<_> = self.shards.par_iter_mut().map(sample).collect();
         let mut worst = Mixing::Settled;
         for (shard, (marginals, mixing)) in self.shards.iter().zip(sampled) {
@@ -216,11 +215,10 @@ impl Engine {
             }
         }
 
-        self.start(count.div_ceil(LANES).max(2), Start::Dispersed);
+        self.start(weights, count.div_ceil(LANES).max(2), Start::Dispersed);
         let mut worst = Mixing::Settled;
         for shard in &mut self.shards {
             let atoms = shard.atoms().to_vec();
-            shard.set_weights(weights);
             let (truth, mixing) = shard.draw();
             worlds.par_iter_mut().enumerate().for_each(|(chain, world)| {
                 for (local, &atom) in atoms.iter().enumerate() {

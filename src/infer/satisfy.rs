@@ -15,7 +15,7 @@ pub(super) fn check(network: &Network) -> Result<(), Conflict> {
     if !network.has_hard_clauses() || uniform_world_works(false) || uniform_world_works(true) {
         return Ok(());
     }
-    if Solver::new(network, Key::new(0)).solve().is_some() {
+    if Solver::new(network, Key::new(0)).solve(&[]).is_some() {
         return Ok(());
     }
     // Give each clause a switch. The switches in the unsatisfiable core name the culprits.
@@ -68,8 +68,20 @@ impl Solver {
         self.inner.add_clause_reuse(&mut clause);
     }
 
-    pub fn solve(&mut self) -> Option<Vec<bool>> {
-        let solved = self.inner.solve_limited(&[]) == lbool::TRUE;
+    /// A solution that grants as many of the first `wishes` as it can.
+    pub fn solve(&mut self, wishes: &[Literal]) -> Option<Vec<bool>> {
+        let mut wishes: Vec<Lit> = wishes
+            .iter()
+            .map(|wish| Lit::new(self.variables[wish.atom()], wish.is_positive()))
+            .collect();
+        let mut solved = self.inner.solve_limited(&wishes) == lbool::TRUE;
+        while !solved && !wishes.is_empty() {
+            // Keep those before the one that failed. Dropping an eighth at least bounds the tries.
+            let failed =
+                wishes.iter().rposition(|wish| self.inner.unsat_core_contains_var(wish.var()));
+            wishes.truncate(failed.unwrap_or(0).min(wishes.len() * 7 / 8));
+            solved = self.inner.solve_limited(&wishes) == lbool::TRUE;
+        }
         let value = |&variable: &Var| self.inner.value_var(variable) == lbool::TRUE;
         solved.then(|| self.variables.iter().map(value).collect())
     }

@@ -123,6 +123,15 @@ impl Entries {
         )
     }
 
+    /// `None` if it is "auto" or not set.
+    pub fn number_or_auto(&self, key: &str) -> Result<Option<f64>> {
+        if self.choice(key, &[("auto", ())]).is_ok() { Ok(None) } else { self.non_negative(key) }
+    }
+
+    pub fn flag(&self, key: &str) -> Result<Option<bool>> {
+        self.get(key, "true or false", Value::as_bool)
+    }
+
     pub fn whole(&self, key: &str, least: u64) -> Result<Option<u64>> {
         self.get(key, &format!("a whole number of {least} or more"), |value| {
             // People write large counts as 1e6.
@@ -136,7 +145,7 @@ impl Entries {
 
     pub fn choice<T: Copy>(&self, key: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
         let names: Vec<String> = choices.iter().map(|(name, _)| format!("\"{name}\"")).collect();
-        self.get(key, &format!("what this version supports: {}", names.join(" or ")), |value| {
+        self.get(key, &format!("{}", names.join(" or ")), |value| {
             let wanted = value.as_str()?.replace('_', "-");
             choices
                 .iter()
@@ -147,7 +156,7 @@ impl Entries {
 
     /// A list of names, or one text with commas between them.
     pub fn names(&self, key: &str) -> Result<Option<Vec<String>>> {
-        self.get(key, "a list of predicates, such as [\"Smokes\", \"Cancer\"]", |value| {
+        self.get(key, "a list of names, such as [\"Smokes\", \"Cancer\"]", |value| {
             let texts: Option<Vec<&str>> = as_list(value).iter().map(Value::as_str).collect();
             Some(
                 texts?

@@ -6,7 +6,18 @@ use std::path::{Path, PathBuf};
 
 use atomic_write_file::AtomicWriteFile;
 
+use super::model_file;
 use crate::error::{Error, Result};
+
+/// All that a run may write.
+pub(super) const RUN_FILES: [&str; 6] = [
+    model_file::FILE_NAME,
+    "weights.csv",
+    "learned.mln",
+    "history.csv",
+    "job.toml",
+    "summary.json",
+];
 
 /// Fails if writing these files into `folder` would replace an input. It changes nothing.
 pub(super) fn protect_inputs<'a>(
@@ -31,9 +42,9 @@ pub(super) fn protect_inputs<'a>(
 }
 
 /// Creates the folder, and tries writing there.
-pub(super) fn prepare(folder: &Path, name: &str) -> Result<()> {
+pub(super) fn prepare(folder: &Path) -> Result<()> {
     let trial = fs::create_dir_all(folder)
-        .and_then(|()| AtomicWriteFile::open(folder.join(name))?.discard());
+        .and_then(|()| AtomicWriteFile::open(folder.join(RUN_FILES[0]))?.discard());
     trial.map_err(|error| {
         Error::input(
             format!("cannot write in this folder: {error}"),
@@ -45,8 +56,8 @@ pub(super) fn prepare(folder: &Path, name: &str) -> Result<()> {
 
 /// Writes every file in full under a temporary name, and only then renames them, in order. So a
 /// failure or a full disk leaves the earlier files as they were, and no file is ever half written.
-pub(super) fn write(folder: &Path, files: &[(&str, &[u8])]) -> Result<()> {
-    let stage = |&(name, bytes): &(&str, &[u8])| {
+pub(super) fn write(folder: &Path, files: &[(&str, Vec<u8>)]) -> Result<()> {
+    let stage = |(name, bytes): &(&str, Vec<u8>)| {
         let path = folder.join(name);
         let staged = AtomicWriteFile::open(&path).and_then(|mut file| {
             file.write_all(bytes)?;

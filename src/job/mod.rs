@@ -1,22 +1,22 @@
 //! One function for each thing that a user asks for, shared by the command line and the library.
 
-mod check;
+mod crf;
 mod entries;
-mod fit;
 mod folder;
-mod gradient;
+mod markov_logic;
 mod model;
 mod model_file;
-mod predict;
-mod problem;
+mod optimize;
 mod progress;
+mod results;
+mod saved_job;
 mod settings;
-mod train;
+mod tasks;
 
-pub use check::{Check, check};
-pub use gradient::{Gradient, gradient};
+pub use crf::{Crf, Tagging};
+pub use markov_logic::{Expectations, MarkovLogic, Prediction};
 pub use model::Model;
-pub use predict::{Expectations, Prediction};
 pub use progress::{Event, Progress};
+pub use results::{Check, Gradient, Scores, Seconds, Sizes, Summary, Weight};
 pub use settings::{Inference, Job};
-pub use train::{Run, Seconds, Summary, Weight, train};
+pub use tasks::{Run, check, gradient, train};

@@ -7,9 +7,13 @@
 //! | any | a [`Stored`], in postcard's encoding |
 //! | 4 | the CRC-32 of all that comes before, little-endian |
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
+use crate::crf::StoredField;
 use crate::error::{Error, Result};
+use crate::source::{has_extension, unreadable};
 
 pub(super) const FILE_NAME: &str = "model.bin";
 const MAGIC: &[u8; 8] = b"MARKOVTR";
@@ -17,24 +21,37 @@ const VERSION: u32 = 1;
 
 /// Variants and fields are stored by position: add variants at the end, and change no field.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Stored {
+pub(super) enum Stored<'a> {
     /// The rules are kept as text, so that the format does not depend on how they are compiled.
     MarkovLogic { rules: String, query: Vec<String> },
+    #[serde(borrow)]
+    Crf(Box<StoredField<'a>>),
 }
 
 pub(super) fn encode(model: &Stored) -> Vec<u8> {
     let header = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
-    let mut bytes = postcard::to_extend(model, header).expect("text can be encoded to memory");
+    let mut bytes =
+        postcard::to_extend(model, header).expect("plain data can be encoded to memory");
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
     bytes
 }
 
+pub(super) fn damaged(name: &str) -> Error {
+    Error::input("this model file is cut short or damaged", "copy it again, or train again")
+        .at(name)
+}
+
+/// The name and the bytes of a model file, or of the one in a run folder.
+pub(super) fn read(path: &Path) -> Result<(String, Vec<u8>)> {
+    let file = if path.is_dir() { path.join(FILE_NAME) } else { path.into() };
+    let name = file.display().to_string();
+    let bytes = std::fs::read(&file).map_err(|error| unreadable(&name, &error))?;
+    Ok((name, bytes))
+}
+
 /// `name` is the file's, for errors.
-pub(super) fn decode(bytes: &[u8], name: &str) -> Result<Stored> {
-    let damaged = || {
-        Error::input("this model file is cut short or damaged", "copy it again, or train again")
-            .at(name)
-    };
+pub(super) fn decode<'a>(bytes: &'a [u8], name: &str) -> Result<Stored<'a>> {
+    let damaged = || damaged(name);
     let Some((body, checksum)) = bytes.split_last_chunk() else { return Err(damaged()) };
     let Some(body_after_magic) = body.strip_prefix(MAGIC) else {
         let remedy = format!(
@@ -53,4 +70,19 @@ pub(super) fn decode(bytes: &[u8], name: &str) -> Result<Stored> {
             Err(Error::input(cause, "upgrade markov-trainer").at(name))
         }
     }
+}
+
+fn has_inner_extension(path: &Path, extensions: &[&str]) -> bool {
+    let inner = if has_extension(path, "gz") { path.with_extension("") } else { path.into() };
+    !path.is_dir() && extensions.iter().any(|extension| has_extension(&inner, extension))
+}
+
+/// Whether a path that may hold weights is a rule file, and so no model file.
+pub(super) fn is_rule_file(path: &Path) -> bool {
+    path == Path::new("-") || has_inner_extension(path, &["mln"])
+}
+
+/// Whether it is a table of weights.
+pub(super) fn is_table(path: &Path) -> bool {
+    has_inner_extension(path, &["csv", "tsv", "txt"])
 }

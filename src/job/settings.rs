@@ -3,39 +3,43 @@
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use toml::Value;
-
 use super::entries::{Entries, Origin};
+use crate::crf::{Categorical, Format, Kind, Selection};
 use crate::error::{Error, Result};
 use crate::infer::Method;
-use crate::optim::Penalty;
+use crate::optim::{Pace, Penalty, Schedule};
 use crate::source::Source;
 
-const KEYS: [&str; 22] = [
-    "output",
-    "seed",
-    "model.kind",
-    "model.rules",
-    "model.query",
-    "model.hidden",
-    "model.targets",
-    "model.semantics",
-    "model.unit_rules",
-    "data.train",
-    "data.validation",
-    "data.test",
-    "data.format",
-    "train.objective",
-    "train.optimizer",
-    "train.l1",
-    "train.l2",
-    "train.init",
-    "train.max_iterations",
-    "train.tolerance",
-    "inference.method",
-    "inference.samples",
+/// The keys of every job, then those of each kind of model.
+const KEYS: &str = "output seed model.kind data.train data.validation data.test data.format \
+    train.objective train.optimizer train.l1 train.l2 train.init train.max_iterations \
+    train.tolerance train.batch_size train.shuffle train.learning_rate train.schedule train.decay \
+    inference.method inference.samples";
+const RULE_KEYS: &str =
+    "model.rules model.query model.hidden model.targets model.semantics model.unit_rules";
+const FIELD_KEYS: &str = "model.min_count data.label data.sequence data.categorical model.template";
+const CHAIN_KEYS: &str = "model.all_states model.all_transitions";
+
+pub(super) const KINDS: [(&str, Option<Kind>); 4] = [
+    ("mln", None),
+    ("chain-crf", Some(Kind::Chain)),
+    ("graph-crf", Some(Kind::Graph)),
+    ("logistic", Some(Kind::Logistic)),
 ];
-const METHODS: [(&str, Method); 5] = [
+pub(super) const FORMATS: [(&str, Format); 5] = [
+    ("columns", Format::Columns),
+    ("crfsuite", Format::Crfsuite),
+    ("conllu", Format::Conllu),
+    ("csv", Format::Csv),
+    ("jsonl", Format::Jsonl),
+];
+pub(super) const SCHEDULES: [(&str, Option<Schedule>); 4] = [
+    ("auto", None),
+    ("constant", Some(Schedule::Constant)),
+    ("inverse", Some(Schedule::Inverse)),
+    ("inverse-sqrt", Some(Schedule::InverseSquareRoot)),
+];
+pub(super) const METHODS: [(&str, Method); 5] = [
     ("auto", Method::Auto),
     ("enumerate", Method::Enumerate),
     ("clique-tree", Method::CliqueTree),
@@ -44,10 +48,15 @@ const METHODS: [(&str, Method); 5] = [
 ];
 const OBJECTIVES: [(&str, Loss); 2] =
     [("likelihood", Loss::Likelihood), ("pseudo-likelihood", Loss::PseudoLikelihood)];
-const OPTIMIZERS: [(&str, Option<Optimizer>); 3] =
-    [("auto", None), ("lbfgs", Some(Optimizer::Lbfgs)), ("newton", Some(Optimizer::Newton))];
+pub(super) const OPTIMIZERS: [(&str, Option<Optimizer>); 5] = [
+    ("auto", None),
+    ("lbfgs", Some(Optimizer::Lbfgs)),
+    ("newton", Some(Optimizer::Newton)),
+    ("sgd", Some(Optimizer::Sgd)),
+    ("adagrad", Some(Optimizer::Adagrad)),
+];
 
-fn name_of<T: PartialEq>(choices: &[(&'static str, T)], wanted: T) -> &'static str {
+pub(super) fn name_of<T: PartialEq>(choices: &[(&'static str, T)], wanted: T) -> &'static str {
     choices.iter().find(|(_, choice)| *choice == wanted).map_or("", |(name, _)| name)
 }
 
@@ -67,6 +76,8 @@ impl Loss {
 pub(super) enum Optimizer {
     Lbfgs,
     Newton,
+    Sgd,
+    Adagrad,
 }
 
 impl Optimizer {
@@ -105,16 +116,102 @@ impl Default for Inference {
     }
 }
 
+/// The settings of one kind of model.
+#[derive(Clone, Debug)]
+pub(super) enum Family {
+    MarkovLogic(RuleSettings),
+    Crf(FieldSettings),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct RuleSettings {
+    pub rules: Vec<PathBuf>,
+    /// `None` models every predicate.
+    pub query: Option<(Vec<String>, Origin)>,
+    pub unit_rules: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct FieldSettings {
+    pub kind: Kind,
+    pub format: Format,
+    pub template: Option<PathBuf>,
+    pub label: Option<String>,
+    pub sequence: Option<String>,
+    pub categorical: Categorical,
+    pub selection: Selection,
+}
+
+impl RuleSettings {
+    fn read(entries: &Entries) -> Result<Self> {
+        entries.choice("model.targets", &[("all", ())])?;
+        entries.choice("model.semantics", &[("formula", ())])?;
+        entries.choice("data.format", &[("db", ())])?;
+        entries.get(
+            "model.hidden",
+            "[], since this version has no hidden predicates",
+            |value| value.as_array()?.is_empty().then_some(()),
+        )?;
+        let query = entries.names("model.query")?.zip(entries.origin("model.query").cloned());
+        if let Some((names, origin)) = &query
+            && names.is_empty()
+        {
+            return Err(origin.error(
+                "the query is empty",
+                "name a predicate, or leave `query` out to model them all",
+            ));
+        }
+        let rules = entries.paths("model.rules")?.filter(|paths| !paths.is_empty());
+        Ok(Self {
+            rules: rules.ok_or_else(|| entries.missing("model.rules", "\"rules.mln\""))?,
+            query,
+            unit_rules: entries.flag("model.unit_rules")?.unwrap_or(false),
+        })
+    }
+}
+
+impl FieldSettings {
+    fn read(entries: &Entries, kind: Kind, train: &[Vec<PathBuf>]) -> Result<Self> {
+        let by_extension = train.iter().flatten().find_map(|path| Format::of(path));
+        let column = |key| {
+            entries.get(key, "a column's name in quotes", |value| value.as_str().map(String::from))
+        };
+        let categorical = match entries.flag("data.categorical") {
+            Ok(all) => {
+                if all == Some(true) {
+                    Categorical::All
+                } else {
+                    Categorical::None
+                }
+            }
+            Err(_) => Categorical::Columns(entries.names("data.categorical")?.unwrap_or_default()),
+        };
+        Ok(Self {
+            kind,
+            format: entries
+                .choice("data.format", &FORMATS)?
+                .or(by_extension)
+                .unwrap_or(Format::Columns),
+            template: entries.path("model.template")?,
+            label: column("data.label")?,
+            sequence: column("data.sequence")?,
+            categorical,
+            selection: Selection {
+                all_states: entries.flag("model.all_states")?.unwrap_or(false),
+                all_transitions: entries.flag("model.all_transitions")?.unwrap_or(true),
+                min_count: entries.whole("model.min_count", 0)?.unwrap_or(1),
+            },
+        })
+    }
+}
+
 /// A training job, checked and with every default filled in.
 #[derive(Clone, Debug)]
 pub struct Job {
     pub(super) file: PathBuf,
     pub(super) output: PathBuf,
-    pub(super) rules: Vec<PathBuf>,
-    /// `None` models every predicate.
-    pub(super) query: Option<(Vec<String>, Origin)>,
-    pub(super) unit_rules: bool,
-    /// Worlds, each of one or more files.
+    pub(super) family: Family,
+    /// For a Markov logic network: worlds, each of one or more files.
     pub(super) train: Vec<Vec<PathBuf>>,
     pub(super) validation: Vec<Vec<PathBuf>>,
     pub(super) test: Vec<Vec<PathBuf>>,
@@ -125,6 +222,7 @@ pub struct Job {
     pub(super) init: Vec<PathBuf>,
     pub(super) max_iterations: usize,
     pub(super) tolerance: f64,
+    pub(super) pace: Pace,
     pub(super) inference: Inference,
 }
 
@@ -135,54 +233,62 @@ impl Job {
         let file = file.as_ref();
         let entries =
             Entries::read(Source::read(file)?, file.parent().unwrap_or(Path::new("")), overrides)?;
-        // The kind comes first, since it decides which keys there are.
-        let kind = entries.choice("model.kind", &[("mln", ())])?;
-        entries.reject_unknown(&KEYS)?;
-        kind.ok_or_else(|| entries.missing("model.kind", "\"mln\""))?;
-        entries.choice("model.targets", &[("all", ())])?;
-        entries.choice("model.semantics", &[("formula", ())])?;
-        entries.choice("data.format", &[("db", ())])?;
-        entries.get(
-            "model.hidden",
-            "[], since this version has no hidden predicates",
-            |value| value.as_array()?.is_empty().then_some(()),
-        )?;
-
-        let query = entries.names("model.query")?.zip(entries.origin("model.query").cloned());
-        if let Some((names, origin)) = &query
-            && names.is_empty()
+        let keys = |lists: &[&'static str]| -> Vec<&str> {
+            lists.iter().flat_map(|list| list.split(' ')).collect()
+        };
+        entries.reject_unknown(&keys(&[KEYS, RULE_KEYS, FIELD_KEYS, CHAIN_KEYS]))?;
+        let kind = entries
+            .choice("model.kind", &KINDS)?
+            .ok_or_else(|| entries.missing("model.kind", "\"mln\""))?;
+        let foreign = keys(match kind {
+            None => &[FIELD_KEYS, CHAIN_KEYS],
+            Some(Kind::Chain) => &[RULE_KEYS],
+            Some(Kind::Graph | Kind::Logistic) => &[RULE_KEYS, CHAIN_KEYS],
+        });
+        if let Some((key, origin)) =
+            foreign.iter().find_map(|key| Some((key, entries.origin(key)?)))
         {
-            return Err(origin.error(
-                "the query is empty",
-                "name a predicate, or leave `query` out to model them all",
-            ));
+            let cause = format!("`{key}` does not apply to the kind `{}`", name_of(&KINDS, kind));
+            return Err(origin.error(cause, "remove it, or change model.kind"));
         }
+
+        let train = entries.path_groups("data.train")?.filter(|worlds| !worlds.is_empty());
+        let (family, objectives, methods): (_, &[_], &[_]) = match kind {
+            None => (Family::MarkovLogic(RuleSettings::read(&entries)?), &OBJECTIVES, &METHODS),
+            Some(kind) => {
+                let settings =
+                    FieldSettings::read(&entries, kind, train.as_deref().unwrap_or_default())?;
+                (Family::Crf(settings), &OBJECTIVES[..1], &[METHODS[0], METHODS[2], METHODS[3]])
+            }
+        };
         let defaults = Inference::default();
         let default_output = || Path::new("runs").join(file.file_stem().unwrap_or_default());
-        let rules = entries.paths("model.rules")?.filter(|paths| !paths.is_empty());
-        let train = entries.path_groups("data.train")?.filter(|worlds| !worlds.is_empty());
         Ok(Self {
             file: file.into(),
             output: entries.path("output")?.unwrap_or_else(default_output),
-            rules: rules.ok_or_else(|| entries.missing("model.rules", "\"rules.mln\""))?,
-            query,
-            unit_rules: entries
-                .get("model.unit_rules", "true or false", Value::as_bool)?
-                .unwrap_or(false),
-            train: train.ok_or_else(|| entries.missing("data.train", "\"train.db\""))?,
+            family,
+            train: train.ok_or_else(|| entries.missing("data.train", "\"FILE\""))?,
             validation: entries.path_groups("data.validation")?.unwrap_or_default(),
             test: entries.path_groups("data.test")?.unwrap_or_default(),
-            loss: entries.choice("train.objective", &OBJECTIVES)?.unwrap_or(Loss::Likelihood),
+            loss: entries.choice("train.objective", objectives)?.unwrap_or(Loss::Likelihood),
             optimizer: entries.choice("train.optimizer", &OPTIMIZERS)?.flatten(),
-            penalty: Penalty {
-                l1: entries.non_negative("train.l1")?.unwrap_or(0.0),
-                l2: entries.non_negative("train.l2")?.unwrap_or(1.0),
-            },
+            penalty: Penalty::new(
+                entries.non_negative("train.l1")?.unwrap_or(0.0),
+                entries.non_negative("train.l2")?.unwrap_or(1.0),
+            ),
             init: entries.paths("train.init")?.unwrap_or_default(),
             max_iterations: entries.whole("train.max_iterations", 0)?.unwrap_or(1000) as usize,
             tolerance: entries.non_negative("train.tolerance")?.unwrap_or(1e-5),
+            pace: Pace {
+                batch_size: entries.whole("train.batch_size", 1)?.unwrap_or(32).min(u32::MAX.into())
+                    as usize,
+                shuffle: entries.flag("train.shuffle")?.unwrap_or(true),
+                rate: entries.number_or_auto("train.learning_rate")?,
+                schedule: entries.choice("train.schedule", &SCHEDULES)?.flatten(),
+                decay: entries.number_or_auto("train.decay")?,
+            },
             inference: Inference {
-                method: entries.choice("inference.method", &METHODS)?.unwrap_or(defaults.method),
+                method: entries.choice("inference.method", methods)?.unwrap_or(defaults.method),
                 samples: entries.whole("inference.samples", 1)?.unwrap_or(defaults.samples),
                 seed: entries.whole("seed", 0)?.unwrap_or(defaults.seed),
             },
@@ -204,71 +310,36 @@ impl Job {
         &mut self.inference
     }
 
-    /// Every file that the job reads.
+    /// Every file that the job reads, but for a saved job that is run again in its own run folder.
     pub(super) fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
         let data = [&self.train, &self.validation, &self.test].into_iter().flatten().flatten();
-        [&self.file].into_iter().chain(&self.rules).chain(&self.init).chain(data)
+        let model = match &self.family {
+            Family::MarkovLogic(settings) => &settings.rules,
+            Family::Crf(settings) => settings.template.as_slice(),
+        };
+        let is_saved = self.file.with_file_name("summary.json").exists();
+        (!is_saved).then_some(&self.file).into_iter().chain(model).chain(&self.init).chain(data)
+    }
+
+    /// The chosen optimiser, or the usual one for exact or for `sampled` gradients.
+    pub(super) fn optimizer(&self, sampled: bool) -> Result<Optimizer> {
+        let is_crf = matches!(self.family, Family::Crf(_));
+        let remedy = "set train.optimizer = \"auto\"";
+        match self.optimizer {
+            Some(Optimizer::Lbfgs) if sampled => {
+                Err(self.error("L-BFGS needs exact gradients, and this job's are sampled", remedy))
+            }
+            Some(Optimizer::Newton) if is_crf => {
+                Err(self.error("Newton's method is for Markov logic networks", remedy))
+            }
+            Some(optimizer) => Ok(optimizer),
+            None if sampled => Ok(if is_crf { Optimizer::Adagrad } else { Optimizer::Newton }),
+            None => Ok(Optimizer::Lbfgs),
+        }
     }
 
     /// An error in how settings combine.
     pub(super) fn error(&self, cause: &str, remedy: &str) -> Error {
         Error::input(cause, remedy).at(self.file.display())
-    }
-
-    /// The job as a job file. Its paths are absolute, so that it runs from any folder.
-    pub(super) fn to_toml(&self, query: Vec<&str>) -> String {
-        let path = |path: &PathBuf| {
-            let absolute = path.canonicalize().unwrap_or_else(|_| path.clone());
-            Value::from(absolute.to_string_lossy().as_ref())
-        };
-        let paths = |paths: &Vec<PathBuf>| Value::Array(paths.iter().map(path).collect());
-        let worlds = |worlds: &[Vec<PathBuf>]| {
-            Value::Array(
-                worlds
-                    .iter()
-                    .map(|files| if let [file] = &files[..] { path(file) } else { paths(files) })
-                    .collect(),
-            )
-        };
-        let Self { unit_rules, penalty: Penalty { l1, l2 }, max_iterations, tolerance, .. } = self;
-        let Inference { method, samples, seed } = self.inference;
-        let (output, rules, query) = (path(&self.output), paths(&self.rules), Value::from(query));
-        let (train, validation, test) =
-            (worlds(&self.train), worlds(&self.validation), worlds(&self.test));
-        let (objective, optimizer) = (self.loss.name(), name_of(&OPTIMIZERS, self.optimizer));
-        let (init, method) = (paths(&self.init), name_of(&METHODS, method));
-        format!(
-            r#"output = {output}
-seed = {seed}
-
-[model]
-kind = "mln"
-rules = {rules}
-query = {query}
-hidden = []
-targets = "all"
-semantics = "formula"
-unit_rules = {unit_rules}
-
-[data]
-train = {train}
-validation = {validation}
-test = {test}
-format = "db"
-
-[train]
-objective = "{objective}"
-optimizer = "{optimizer}"
-l1 = {l1:?}
-l2 = {l2:?}
-init = {init}
-max_iterations = {max_iterations}
-tolerance = {tolerance:?}
-
-[inference]
-method = "{method}"
-samples = {samples}
-"#
-        )
     }
 }

@@ -6,6 +6,8 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, f64x8, mask8x64, mask32x16, u8x64};
 
+use super::real::exp_f32;
+
 /// Lanes, and so chains or worlds, in a word.
 pub(crate) const LANES: usize = 64;
 /// Lanes in one `f32` vector.
@@ -139,62 +141,10 @@ impl<S: Simd> Tally<S> {
     }
 }
 
-/// Defines `exp` for one float type, as `2^n * exp(r)` with `x = n ln 2 + r` and `|r| <= ln 2 / 2`.
-///
-/// Adding `1.5 * 2^mantissa + bias` rounds `x / ln 2` to `n` and leaves the biased exponent in the
-/// low bits, whence a shift moves it into place. `ln 2` is split in two so that `n` times the first
-/// part is exact. `exp(r)` is its Taylor series. Arguments are clamped to `±limit`.
-macro_rules! define_exp {
-    ($name:ident, $vector:ident, $float:ident, limit: $limit:expr, degree: $degree:expr) => {
-        #[inline(always)]
-        pub(crate) fn $name<S: Simd>(x: $vector<S>) -> $vector<S> {
-            const MANTISSA: u32 = $float::MANTISSA_DIGITS - 1;
-            const SHIFTER: $float = ((3i64 << (MANTISSA - 1)) + $float::MAX_EXP as i64 - 1) as _;
-            const LN_2_HIGH: $float = 355.0 / 512.0;
-            const LN_2_LOW: $float = -2.121_944_400_546_905_8e-4_f64 as _;
-            const SERIES: [$float; $degree + 1] = {
-                let mut series = [1.0; $degree + 1];
-                let mut power = 1;
-                while power <= $degree {
-                    series[power] = series[power - 1] / power as $float;
-                    power += 1;
-                }
-                series
-            };
-            let x = x.max(-$limit).min($limit);
-            let shifted = x.mul_add(std::$float::consts::LOG2_E, SHIFTER);
-            let n = shifted - SHIFTER;
-            let r = n.mul_add(-LN_2_LOW, n.mul_add(-LN_2_HIGH, x));
-            let mut sum = $vector::splat(x.simd, SERIES[$degree]);
-            for power in (0..$degree).rev() {
-                sum = sum.mul_add(r, SERIES[power]);
-            }
-            sum * $vector::from_bits(shifted.to_bits() << MANTISSA)
-        }
-    };
-}
-// The limits keep results, and products of them with a uniform draw, clear of subnormal numbers.
-define_exp!(exp_f32, f32x16, f32, limit: 60.0, degree: 6);
-define_exp!(exp_f64, f64x8, f64, limit: 600.0, degree: 12);
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use fearless_simd::{Level, dispatch};
-
-    #[test]
-    fn exp_matches_the_standard_library_on_the_best_and_the_baseline_instruction_set() {
-        for level in [Level::new(), Level::baseline()] {
-            for step in -1000..=1000 {
-                let x = f64::from(step) * 0.5993;
-                let wide = dispatch!(level, simd => exp_f64(f64x8::splat(simd, x))[0]);
-                assert!((wide / x.exp() - 1.0).abs() < 1e-15, "exp({x}) = {wide}");
-                let x = (x / 10.0) as f32;
-                let narrow = dispatch!(level, simd => exp_f32(f32x16::splat(simd, x))[0]);
-                assert!((narrow / x.exp() - 1.0).abs() < 5e-7, "exp({x}) = {narrow}");
-            }
-        }
-    }
 
     #[test]
     fn tallies_and_masked_additions_follow_each_bit() {

@@ -2,8 +2,26 @@
 
 use ndarray::{Array2, ArrayView1, s};
 
+/// Folds into sixteen running values, which the compiler can keep in vector registers.
+#[inline(always)]
+fn fold_lanes(left: &[f64], right: &[f64], step: impl Fn(f64, f64, f64) -> f64) -> [f64; 16] {
+    let (mut lanes, (left, left_rest), (right, right_rest)) =
+        ([0.0; 16], left.as_chunks::<16>(), right.as_chunks::<16>());
+    for (left, right) in left.iter().zip(right) {
+        for lane in 0..16 {
+            lanes[lane] = step(lanes[lane], left[lane], right[lane]);
+        }
+    }
+    for ((lane, &left), &right) in lanes.iter_mut().zip(left_rest).zip(right_rest) {
+        *lane = step(*lane, left, right);
+    }
+    lanes
+}
+
+/// The inner product of two slices of one length.
+#[inline(always)]
 pub(crate) fn dot(left: &[f64], right: &[f64]) -> f64 {
-    ArrayView1::from(left).dot(&ArrayView1::from(right))
+    fold_lanes(left, right, |sum, left, right| sum + left * right).iter().sum()
 }
 
 /// `target += scale * source`.
@@ -13,8 +31,11 @@ pub(crate) fn add_scaled(target: &mut [f64], scale: f64, source: &[f64]) {
     }
 }
 
+#[inline(always)]
 pub(crate) fn largest_magnitude(values: &[f64]) -> f64 {
-    values.iter().fold(0.0, |largest, value| value.abs().max(largest))
+    fold_lanes(values, values, |largest, value, _| value.abs().max(largest))
+        .into_iter()
+        .fold(0.0, f64::max)
 }
 
 /// The upper triangular `U` with `U'U = matrix`, for a positive semidefinite matrix. A row that

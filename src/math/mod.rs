@@ -4,7 +4,9 @@ mod curvature;
 pub(crate) mod lanes;
 pub(crate) mod linear;
 pub(crate) mod random;
+pub(crate) mod real;
 mod rows;
+pub(crate) mod vectors;
 
 pub(crate) use curvature::Curvature;
 pub(crate) use rows::Rows;

@@ -44,9 +44,9 @@ impl Likelihood {
     }
 
     /// Gets ready for many evaluations. Chains start at `data`, a sample of the model being fitted.
-    pub fn begin_training(&mut self, data: Option<&[bool]>) {
-        self.free.begin_training(data);
-        self.clamped.begin_training(None);
+    pub fn begin_training(&mut self, weights: &[f64], data: Option<&[bool]>) {
+        self.free.begin_training(weights, data);
+        self.clamped.begin_training(weights, None);
     }
 
     fn slope(&mut self, weights: &[f64], effort: Effort, with_curvature: bool) -> Slope {
@@ -84,7 +84,7 @@ pub(crate) struct Slope {
     pub mixing: Mixing,
 }
 
-/// Only for a likelihood that [`is_exact`](Likelihood::is_exact).
+/// The value is not a number unless the likelihood [`is_exact`](Likelihood::is_exact).
 impl Objective for Likelihood {
     fn evaluate(&mut self, weights: &[f64], gradient: &mut [f64]) -> f64 {
         let slope = self.slope(weights, Effort::Step, false);

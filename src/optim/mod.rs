@@ -1,14 +1,17 @@
 //! Optimisers. They see an [`Objective`] and slices, and take one step a call; the loop around
 //! them owns progress and the decision to stop.
 
+mod descent;
+mod history;
 mod lbfgs;
 mod line_search;
 mod newton;
 mod objective;
 mod recession;
 
-pub(crate) use lbfgs::Lbfgs;
+pub(crate) use descent::{Descent, Pace, Schedule, Stochastic};
+pub(crate) use lbfgs::{Lbfgs, Tolerance};
 pub(crate) use newton::Newton;
 pub(crate) use objective::{Expansion, Objective, Penalty, SecondOrder};
 pub use objective::{Iteration, StopReason};
-pub(crate) use recession::unbounded_weights;
+pub(crate) use recession::{runaway_weights, unbounded_weights};

@@ -6,7 +6,7 @@
 
 use rayon::prelude::*;
 
-use super::lbfgs::Lbfgs;
+use super::lbfgs::{Lbfgs, Tolerance};
 use super::objective::{Expansion, Iteration, Objective, Penalty, SecondOrder, StopReason};
 use crate::math::Curvature;
 use crate::math::linear::{add_scaled, dot, largest_magnitude};
@@ -16,6 +16,8 @@ const LEAST_DAMPING: f64 = 1e-9;
 /// At the optimum, a step promises twice the noise on average: the noise in this gradient, and
 /// that in the last one, which the weights were fitted to.
 const NOISE_MULTIPLE: f64 = 4.0;
+/// A step that promises this little is a hundredth of a standard error long, whatever the noise.
+const NEGLIGIBLE_PROMISE: f64 = 5e-5;
 /// The noise vectors solved for, which give its size to within about a third.
 const NOISE_PROBES: usize = 16;
 const SMALLEST_RADIUS: f64 = 1e-9;
@@ -44,7 +46,7 @@ impl Newton {
     ) -> Self {
         let here = objective.expand(&weights);
         objective.conclude(true);
-        let iteration = Iteration { number: 0, objective: None, gradient_norm: 0.0, step: 0.0 };
+        let iteration = Iteration { number: 0, objective: None, gradient_norm: None, step: 0.0 };
         let mut optimizer = Self {
             penalty,
             tolerance,
@@ -82,7 +84,8 @@ impl Newton {
         let noise = self.noise();
         let mut damping = LEAST_DAMPING;
         let mut proposal = self.propose(damping);
-        let at_optimum = !self.here.noise.is_empty() && proposal.promise <= NOISE_MULTIPLE * noise;
+        let at_optimum = !self.here.noise.is_empty()
+            && proposal.promise <= (NOISE_MULTIPLE * noise).max(NEGLIGIBLE_PROMISE);
         while proposal.length > self.radius && damping.is_finite() {
             damping = (4.0 * damping).max(self.penalty.l2.max(1e-3));
             proposal = self.propose(damping);
@@ -131,10 +134,11 @@ impl Newton {
 
     fn arrive(&mut self) {
         let slopes = self.penalty.slopes(&self.weights, &self.here.gradient);
-        self.iteration.gradient_norm = dot(&slopes, &slopes).sqrt();
+        let norm = dot(&slopes, &slopes).sqrt();
+        self.iteration.gradient_norm = Some(norm);
         self.iteration.objective =
             self.here.loss.map(|loss| loss + self.penalty.value(&self.weights));
-        if self.here.trusted && self.iteration.gradient_norm <= self.tolerance {
+        if self.here.trusted && norm <= self.tolerance {
             self.stopped = Some(StopReason::SmallGradient);
         }
     }
@@ -174,12 +178,13 @@ impl Newton {
         } else {
             let mut diagonal = self.here.curvature.diagonal();
             diagonal.iter_mut().for_each(|value| *value += damping);
-            let tolerance = 1e-6 * self.iteration.gradient_norm.min(1.0);
+            let gradient = 1e-6 * self.iteration.gradient_norm.map_or(1.0, |norm| norm.min(1.0));
+            let tolerance = Tolerance { gradient, progress: 1e-12 };
             let mut inner = Lbfgs::new(&mut model, weights, &diagonal, self.penalty, tolerance);
             while inner.stopped().is_none() && inner.iteration().number < 500 {
                 inner.step(&mut model);
             }
-            weights = inner.weights().to_vec();
+            weights = inner.into_weights();
         }
         model.damping = 0.0;
         let rise = model.evaluate(&weights, &mut vec![0.0; weights.len()]);

@@ -1,6 +1,7 @@
 //! What an optimiser needs from a model, and what it reports back.
 
 use std::fmt;
+use std::ops::Range;
 
 use crate::math::Curvature;
 use crate::math::linear::dot;
@@ -9,10 +10,15 @@ use crate::math::linear::dot;
 pub(crate) trait Objective {
     /// Returns the loss, and overwrites `gradient` with its gradient.
     fn evaluate(&mut self, weights: &[f64], gradient: &mut [f64]) -> f64;
+
+    /// The share of the loss below which its rounding may hide a change.
+    fn resolution(&self) -> f64 {
+        1e-10
+    }
 }
 
 /// A loss that also knows its Hessian, and that may know both only by sampling.
-pub(crate) trait SecondOrder {
+pub(crate) trait SecondOrder: Objective {
     fn expand(&mut self, weights: &[f64]) -> Expansion;
 
     /// Says whether the point last expanded was kept. If not, any chains go back to where they
@@ -32,37 +38,78 @@ pub(crate) struct Expansion {
     pub trusted: bool,
 }
 
-/// `l1 |w|_1 + l2 / 2 |w|^2`.
+/// `l1 |w|_1 + l2 / 2 |w|^2`, over all weights but one run of them.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Penalty {
     pub l1: f64,
     pub l2: f64,
+    /// The start and the end of the run that is not penalised.
+    exempt: (usize, usize),
 }
 
 impl Penalty {
-    pub fn value(self, weights: &[f64]) -> f64 {
-        let size =
-            if self.l1 > 0.0 { weights.iter().map(|weight| weight.abs()).sum() } else { 0.0 };
-        self.l1 * size + self.l2 / 2.0 * dot(weights, weights)
+    pub fn new(l1: f64, l2: f64) -> Self {
+        Self { l1, l2, exempt: (0, 0) }
     }
 
-    /// The slope of the penalised objective along one weight, given that of the loss. At the kink
+    pub fn exempting(self, weights: Range<usize>) -> Self {
+        Self { exempt: (weights.start, weights.end), ..self }
+    }
+
+    pub fn scaled(self, factor: f64) -> Self {
+        Self { l1: self.l1 * factor, l2: self.l2 * factor, ..self }
+    }
+
+    pub fn is_zero(self) -> bool {
+        self.l1 == 0.0 && self.l2 == 0.0
+    }
+
+    #[inline(always)]
+    pub fn applies_to(self, weight: usize) -> bool {
+        !(self.exempt.0..self.exempt.1).contains(&weight)
+    }
+
+    /// Cuts a range of weights into runs, each with a penalty that has no exceptions.
+    #[inline(always)]
+    pub fn within(self, range: Range<usize>) -> impl Iterator<Item = (Range<usize>, Self)> {
+        let [from, to] =
+            [self.exempt.0, self.exempt.1].map(|cut| cut.clamp(range.start, range.end));
+        let whole = Self::new(self.l1, self.l2);
+        let runs =
+            [(range.start..from, whole), (from..to, Self::default()), (to..range.end, whole)];
+        runs.into_iter().filter(|(run, _)| !run.is_empty())
+    }
+
+    #[inline(always)]
+    pub fn value(self, weights: &[f64]) -> f64 {
+        let mut value = 0.0;
+        for (run, Self { l1, l2, .. }) in self.within(0..weights.len()) {
+            let weights = &weights[run];
+            value += l2 / 2.0 * dot(weights, weights);
+            if l1 > 0.0 {
+                value += l1 * weights.iter().map(|weight| weight.abs()).sum::<f64>();
+            }
+        }
+        value
+    }
+
+    /// The slope of the objective along a penalised weight, given that of the loss. At the kink
     /// of `l1` it is the subgradient nearest zero: the pseudo-gradient of Andrew and Gao (2007).
-    #[inline]
+    #[inline(always)]
     pub fn slope(self, weight: f64, loss_slope: f64) -> f64 {
         if weight == 0.0 {
-            loss_slope - loss_slope.clamp(-self.l1, self.l1)
+            loss_slope - loss_slope.max(-self.l1).min(self.l1)
         } else {
             loss_slope + self.l2 * weight + self.l1.copysign(weight)
         }
     }
 
     pub fn slopes(self, weights: &[f64], loss_gradient: &[f64]) -> Vec<f64> {
-        weights
-            .iter()
-            .zip(loss_gradient)
-            .map(|(&weight, &slope)| self.slope(weight, slope))
-            .collect()
+        let mut slopes = Vec::with_capacity(weights.len());
+        for (run, penalty) in self.within(0..weights.len()) {
+            slopes.extend(run.map(|index| penalty.slope(weights[index], loss_gradient[index])));
+        }
+        slopes
     }
 }
 
@@ -74,8 +121,8 @@ pub struct Iteration {
     pub number: usize,
     /// The penalised objective, which is unknown when expectations are sampled.
     pub objective: Option<f64>,
-    /// The Euclidean norm of its gradient.
-    pub gradient_norm: f64,
+    /// The Euclidean norm of its gradient, which stochastic optimisers do not know.
+    pub gradient_norm: Option<f64>,
     /// The largest change in a weight. Zero if the step was tried and rejected.
     pub step: f64,
 }
@@ -90,6 +137,10 @@ pub enum StopReason {
     NoMoreProgress,
     /// The sampled gradient could not be told from its own noise.
     WithinNoise,
+    /// Ten passes brought no better score on the validation data. The best pass was kept.
+    NoBetterOnValidation,
+    /// With sampled gradients, ten passes hardly moved the weights.
+    WeightsSettled,
     /// The objective falls for ever as some weights grow.
     NoFiniteOptimum,
     /// The chains did not mix, so their gradient cannot be trusted.
@@ -101,9 +152,16 @@ pub enum StopReason {
 }
 
 impl StopReason {
-    /// Whether the weights are at the optimum.
+    /// Whether training finished by its own rule, with weights that can be used as they are.
     pub fn converged(self) -> bool {
-        matches!(self, Self::SmallGradient | Self::NoMoreProgress | Self::WithinNoise)
+        matches!(
+            self,
+            Self::SmallGradient
+                | Self::NoMoreProgress
+                | Self::WithinNoise
+                | Self::NoBetterOnValidation
+                | Self::WeightsSettled
+        )
     }
 }
 
@@ -113,6 +171,8 @@ impl fmt::Display for StopReason {
             Self::SmallGradient => "gradient below tolerance",
             Self::NoMoreProgress => "objective stopped improving",
             Self::WithinNoise => "gradient within sampling noise",
+            Self::NoBetterOnValidation => "validation score stopped improving",
+            Self::WeightsSettled => "weights stopped moving",
             Self::NoFiniteOptimum => "no finite optimum",
             Self::ChainsDidNotMix => "chains did not mix",
             Self::NoStepFound => "no step lowered the objective",

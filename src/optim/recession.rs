@@ -16,6 +16,24 @@ const REACH: f64 = 20.0;
 /// A change in the loss that counts.
 const NOTICEABLE: f64 = 1e-3;
 
+/// A weight that has moved this far along a flat direction did not get there by chance.
+const FAR: f64 = 4.0;
+
+/// The part of a vector that lies along directions with next to no curvature.
+fn flat_part(vector: &[f64], curvature: &Curvature) -> Vec<f64> {
+    (0..PASSES).fold(vector.to_vec(), |vector, _| {
+        curvature.solve(FLAT, &vector, |_| true).iter().map(|entry| entry * FLAT).collect()
+    })
+}
+
+/// Where no loss can be evaluated: the weights that have moved far from `start` along a flat ray.
+pub(crate) fn runaway_weights(start: &[f64], weights: &[f64], curvature: &Curvature) -> Vec<usize> {
+    let mut moved = weights.to_vec();
+    add_scaled(&mut moved, -1.0, start);
+    let ray = flat_part(&moved, curvature);
+    (0..ray.len()).filter(|&index| ray[index].abs() > FAR).collect()
+}
+
 /// The weights that grow without bound, if any do.
 ///
 /// `curvature` is the Hessian at `weights`. `loss` must fall for ever wherever the loss that was
@@ -25,11 +43,7 @@ pub(crate) fn unbounded_weights(
     weights: &[f64],
     curvature: &Curvature,
 ) -> Vec<usize> {
-    let mut ray = weights.to_vec();
-    for _ in 0..PASSES {
-        ray = curvature.solve(FLAT, &ray, |_| true);
-        ray.iter_mut().for_each(|entry| *entry *= FLAT);
-    }
+    let mut ray = flat_part(weights, curvature);
     let mut gradient = vec![0.0; weights.len()];
     let here = loss.evaluate(weights, &mut gradient);
     let mut rise = |scale: f64, direction: &[f64]| {

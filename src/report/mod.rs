@@ -1,7 +1,9 @@
 //! Scores, and the tables in which results are written and read back.
 
-mod metrics;
+mod atoms;
+mod labels;
 mod tables;
 
-pub use metrics::Scores;
-pub(crate) use tables::{Cell, csv, read_weights};
+pub use atoms::AtomScores;
+pub use labels::{LabelScore, LabelScores};
+pub(crate) use tables::{Cell, Table, csv, read_weights};

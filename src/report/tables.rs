@@ -1,6 +1,8 @@
 //! CSV tables that are safe to open in a spreadsheet, and weights read back from one.
 
-use csv::{ReaderBuilder, StringRecord, Trim, Writer};
+use std::fmt::Write;
+
+use csv::{ReaderBuilder, StringRecord, Writer, WriterBuilder};
 
 use crate::error::Result;
 use crate::math::LARGEST_WEIGHT;
@@ -24,58 +26,95 @@ impl From<f64> for Cell<'_> {
     }
 }
 
-pub(crate) fn csv<'a, const COLUMNS: usize>(
-    header: [&str; COLUMNS],
-    rows: impl IntoIterator<Item = [Cell<'a>; COLUMNS]>,
-) -> String {
-    let text = |cell| match cell {
-        Cell::Text(text) if text.starts_with(TRIGGERS) => format!("'{text}"),
-        Cell::Text(text) => text.to_string(),
-        // Adding zero turns a negative zero into a plain one.
-        Cell::Number(number) => {
-            number.map(|number| format!("{:?}", number + 0.0)).unwrap_or_default()
-        }
-        Cell::Count(count) => count.to_string(),
-    };
-    let write = || {
-        let mut writer = Writer::from_writer(Vec::new());
-        writer.write_record(header).ok()?;
-        rows.into_iter().try_for_each(|row| writer.write_record(row.map(text))).ok()?;
-        String::from_utf8(writer.into_inner().ok()?).ok()
-    };
-    write().expect("rows of text and of one length can be written to memory")
+/// CSV in memory, row by row.
+pub(crate) struct Table {
+    writer: Writer<Vec<u8>>,
+    cell: String,
 }
 
-/// The `rule` and `weight` columns of a table. The header's row and separator are found by looking
-/// for those two names; with semicolons, a comma in a number is the decimal mark.
-pub(crate) fn read_weights(source: &Source) -> Result<Vec<(String, f64)>> {
+impl Table {
+    const INFALLIBLE: &str = "rows of text can be written to memory";
+
+    pub fn new() -> Self {
+        Self {
+            writer: WriterBuilder::new().flexible(true).from_writer(Vec::new()),
+            cell: String::new(),
+        }
+    }
+
+    pub fn row<'a>(&mut self, cells: impl IntoIterator<Item = Cell<'a>>) {
+        for cell in cells {
+            self.cell.clear();
+            _ = match cell {
+                Cell::Text(text) if text.starts_with(TRIGGERS) => write!(self.cell, "'{text}"),
+                Cell::Text(text) => self.cell.write_str(text),
+                // Adding zero turns a negative zero into a plain one.
+                Cell::Number(number) => {
+                    number.map_or(Ok(()), |number| write!(self.cell, "{:?}", number + 0.0))
+                }
+                Cell::Count(count) => write!(self.cell, "{count}"),
+            };
+            self.writer.write_field(&self.cell).expect(Self::INFALLIBLE);
+        }
+        self.writer.write_record(None::<&[u8]>).expect(Self::INFALLIBLE);
+    }
+
+    pub fn finish(self) -> Vec<u8> {
+        self.writer.into_inner().expect(Self::INFALLIBLE)
+    }
+}
+
+pub(crate) fn csv<'a, const COLUMNS: usize>(
+    header: [&'a str; COLUMNS],
+    rows: impl IntoIterator<Item = [Cell<'a>; COLUMNS]>,
+) -> String {
+    let mut table = Table::new();
+    table.row(header.map(Cell::Text));
+    rows.into_iter().for_each(|row| table.row(row));
+    String::from_utf8(table.finish()).expect(Table::INFALLIBLE)
+}
+
+/// A table's rows, each as its `key` cell, its `label_1`, `label_2`, ... cells that are not empty,
+/// and its `weight`. The header's row and separator are found by looking for those names; with
+/// semicolons, a comma in a number is the decimal mark.
+pub(crate) fn read_weights(source: &Source, key: &str) -> Result<Vec<(String, Vec<String>, f64)>> {
     for separator in [b',', b';', b'\t'] {
         let mut builder = ReaderBuilder::new();
-        builder.delimiter(separator).has_headers(false).flexible(true).trim(Trim::All);
+        builder.delimiter(separator).has_headers(false).flexible(true);
         // Text that is already UTF-8, in rows of any length, cannot fail to parse.
         let mut records = builder.from_reader(source.text().as_bytes()).into_records().flatten();
         let column = |record: &StringRecord, name: &str| {
-            record.iter().position(|cell| cell.eq_ignore_ascii_case(name))
+            record.iter().position(|cell| cell.trim().eq_ignore_ascii_case(name))
         };
-        let header = records.find_map(|record| {
-            Some((column(&record, "rule")?, column(&record, "weight")?, record.len()))
-        });
-        let Some((rule, weight, width)) = header else { continue };
+        let header = records
+            .find_map(|record| Some((column(&record, key)?, column(&record, "weight")?, record)));
+        let Some((name, weight, header)) = header else { continue };
+        let labels: Vec<usize> =
+            (1..).map_while(|number| column(&header, &format!("label_{number}"))).collect();
 
         let read = |record: StringRecord| {
             let start = record.position().map_or(0, |position| position.byte() as usize);
             let blank =
                 source.text()[start..].find(|character| character != '\r' && character != '\n');
             let place = source.place(start + blank.unwrap_or(0));
-            if record.iter().skip(width).any(|cell| !cell.is_empty()) {
-                return Err(place.error("this row has more cells than the header", "put a rule that holds the separator in double quotes, and write weights with a point"));
+            if record.iter().skip(header.len()).any(|cell| !cell.trim().is_empty()) {
+                return Err(place.error("this row has more cells than the header", "put a name that holds the separator in double quotes, and write weights with a point"));
             }
-            let (name, number) =
-                (record.get(rule).unwrap_or_default(), record.get(weight).unwrap_or_default());
+            let text = |column: usize| {
+                record
+                    .get(column)
+                    .map_or("", |cell| cell.strip_prefix('\'').unwrap_or(cell))
+                    .to_string()
+            };
+            let number = record.get(weight).unwrap_or_default().trim();
             let pointed = if separator == b';' { number.replace(',', ".") } else { number.into() };
             match pointed.parse::<f64>() {
                 Ok(value) if value.abs() <= LARGEST_WEIGHT => {
-                    Ok((name.strip_prefix('\'').unwrap_or(name).to_string(), value))
+                    let labels = labels
+                        .iter()
+                        .map(|&column| text(column))
+                        .filter(|label| !label.trim().is_empty());
+                    Ok((text(name), labels.collect(), value))
                 }
                 _ => Err(place.error(
                     format!("`{number}` is not a usable weight"),
@@ -84,14 +123,14 @@ pub(crate) fn read_weights(source: &Source) -> Result<Vec<(String, f64)>> {
             }
         };
         return records
-            .filter(|record| record.iter().any(|cell| !cell.is_empty()))
+            .filter(|record| record.iter().any(|cell| !cell.trim().is_empty()))
             .map(read)
             .collect();
     }
-    Err(source.place(0).error(
-        "no row names the columns `rule` and `weight`",
-        "start the table with the header `rule,weight`",
-    ))
+    let cause = format!("no row names the columns `{key}` and `weight`");
+    Err(source
+        .place(0)
+        .error(cause, "start the table with a header like that of a run folder's weights.csv"))
 }
 
 #[cfg(test)]
@@ -103,16 +142,16 @@ mod tests {
         let names = ["=1+1", "-P(x)", "'quoted", "P(x,\"a;b\")"];
         let table = csv(["rule", "weight"], names.map(|name| [Cell::Text(name), (-0.1).into()]));
         assert!(table.lines().all(|line| !line.starts_with(['=', '-'])));
-        let expected = names.map(|name| (name.to_string(), -0.1));
-        assert_eq!(read_weights(&Source::new("weights.csv", table)).unwrap(), expected);
+        let expected = names.map(|name| (name.to_string(), Vec::new(), -0.1));
+        assert_eq!(read_weights(&Source::new("weights.csv", table), "rule").unwrap(), expected);
     }
 
     #[test]
     fn a_table_saved_by_a_european_spreadsheet_is_read() {
         let table = "My weights;\r\n;\r\nWeight;RULE\r\n-1,5;P(x,y)\r\n;\r\n";
         assert_eq!(
-            read_weights(&Source::new("weights.csv", table)).unwrap(),
-            [("P(x,y)".into(), -1.5)]
+            read_weights(&Source::new("weights.csv", table), "rule").unwrap(),
+            [("P(x,y)".into(), Vec::new(), -1.5)]
         );
     }
 }

@@ -84,7 +84,11 @@ fn every_form_of_a_model_predicts_the_same() {
 
 #[test]
 fn the_first_model_format_still_opens() {
-    let model = Model::open(in_repository("tests/fixtures/mln-format-1.bin"), None).unwrap();
+    let Ok(Model::MarkovLogic(model)) =
+        Model::open(in_repository("tests/fixtures/mln-format-1.bin"), None)
+    else {
+        panic!("it did not open as a network")
+    };
     assert_eq!(model.query(), ["Smokes", "Cancer", "Friends"]);
     assert_eq!(model.weights().count(), 3);
     model

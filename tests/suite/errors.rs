@@ -143,6 +143,8 @@ fn results_never_replace_inputs() {
     let facts = folder.read("train.db");
     folder.run("predict --model run train.db --output train.db", 2);
     assert_eq!(folder.read("train.db"), facts);
+    folder.run("predict --model run train.db --output run/model.bin", 2);
+    folder.run("--config run/job.toml", 0);
 }
 
 #[test]

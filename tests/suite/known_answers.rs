@@ -1,6 +1,6 @@
 //! Inference on models whose answers have a closed form.
 
-use markov_trainer::{Inference, Method, Model, Source};
+use markov_trainer::{Inference, MarkovLogic, Method, Source};
 
 use crate::support::{METHODS, assert_close, assert_mentions, predict, probability};
 
@@ -112,7 +112,7 @@ fn auto_solves_chains_by_the_cheaper_exact_method() {
 
 fn check_exact_chain(length: usize, method: Method, chosen: &str) {
     let (rules, links) = row(length, "2.5 Next(x,y) => (Red(x) <=> Red(y))");
-    let model = Model::from_rules(&Source::new("rules.mln", rules), &["Red"]).unwrap();
+    let model = MarkovLogic::from_rules(&Source::new("rules.mln", rules), &["Red"]).unwrap();
     let evidence = [Source::new("facts.db", links + "Red(1)")];
     let inference = Inference { method, ..Inference::default() };
     let prediction = model.predict(&evidence, &inference, &|_| {}).unwrap();
@@ -164,7 +164,7 @@ fn auto_flips_a_long_chain_of_hard_equivalences_as_one() {
 fn a_component_large_enough_for_many_threads_is_sampled_right_and_reproducibly() {
     // Links of a chain agree independently, so the expected count has a closed form.
     let (rules, links) = row(30_000, "1.2 Next(x,y) => (Red(x) <=> Red(y))");
-    let model = Model::from_rules(&Source::new("rules.mln", rules), &["Red"]).unwrap();
+    let model = MarkovLogic::from_rules(&Source::new("rules.mln", rules), &["Red"]).unwrap();
     let evidence = [Source::new("facts.db", links)];
     let inference = Inference { method: Method::Gibbs, ..Inference::default() };
     let [alone, together] = [1, 3].map(|threads| {
@@ -183,4 +183,19 @@ fn a_sparse_join_over_huge_domains_is_counted_not_looped_over() {
         predict(rules, &["Flag"], "Link(1,2,3)\nLink(1,5,6)", Inference::default()).unwrap();
     assert_close(probability(&prediction, "Flag(1)"), logistic(2.0 + 0.9 - 2e-7), 1e-12);
     assert_close(probability(&prediction, "Flag(2)"), logistic(0.9), 1e-12);
+}
+
+#[test]
+fn a_narrow_dominant_mode_is_found_or_the_result_is_marked() {
+    // Random worlds almost never have Whole, yet its probability is 1 / (1 + 2^60 / e^48).
+    let rules = "part = {1, ..., 60}\nall = {All}\nSound(part)\nWhole(all)\nWhole(y) => Sound(x).\n48 Whole(y)";
+    for method in [Method::Auto, Method::McSat] {
+        let prediction =
+            predict(rules, &["Sound", "Whole"], "", Inference { method, ..Inference::default() })
+                .unwrap();
+        let is_right = (probability(&prediction, "Whole(All)") - logistic(48.0 - 60.0 * 2f64.ln()))
+            .abs()
+            < 0.01;
+        assert!(is_right || (method == Method::McSat && !prediction.converged));
+    }
 }

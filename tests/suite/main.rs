@@ -1,6 +1,8 @@
 //! The product as its users meet it, through the library and the `trainer` binary.
 
 mod commands;
+mod crf_inference;
+mod crf_training;
 mod errors;
 mod known_answers;
 mod oracle;

@@ -1,12 +1,12 @@
 //! The grounder, both exact methods, both samplers and both objectives, against the naive evaluator.
 
-use markov_trainer::{Gradient, Inference, Method, Model, Source};
+use markov_trainer::{Gradient, Inference, MarkovLogic, Method, Source};
 
 use crate::oracle::{Exact, Program};
 use crate::support::{Folder, assert_close};
 
-fn model(program: &Program) -> Model {
-    Model::from_rules(&Source::new("rules.mln", &program.rules), &program.query).unwrap()
+fn model(program: &Program) -> MarkovLogic {
+    MarkovLogic::from_rules(&Source::new("rules.mln", &program.rules), &program.query).unwrap()
 }
 
 fn number(program: &Program, atom: &str) -> usize {
@@ -111,7 +111,8 @@ fn gradient(program: &Program, facts: &str, objective: &str) -> Gradient {
         format!("train.objective={objective}"),
     );
     let folder = Folder::with_job(&program.rules, facts);
-    markov_trainer::gradient(&folder.job(&[&query, &objective, "train.l2=0"]), &|_| {}).unwrap()
+    markov_trainer::gradient(&folder.job(&[&query, &objective, "train.l2=0"]), false, &|_| {})
+        .unwrap()
 }
 
 /// Checks a sum of terms `-log P(what is known | the rest)`, each given as its two sums over worlds.

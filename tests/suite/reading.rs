@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use flate2::write::GzEncoder;
-use markov_trainer::{Inference, Model, Source};
+use markov_trainer::{Inference, MarkovLogic, Source};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -67,7 +67,7 @@ fn mangled_files_give_errors_and_never_panic() {
             text.replace_range(start..end, PIECES.choose(&mut random).unwrap());
         }
         let [rules, facts] = texts.map(|text| Source::new("file", text));
-        let outcome = Model::from_rules(&rules, &["Red"])
+        let outcome = MarkovLogic::from_rules(&rules, &["Red"])
             .and_then(|model| model.predict(&[facts], &Inference::default(), &|_| {}));
         outcomes[usize::from(outcome.is_ok())] += 1;
         assert!(outcome.err().is_none_or(|error| error.to_string().starts_with("file")));

@@ -2,9 +2,11 @@
 
 use std::fs;
 
-use markov_trainer::{Inference, Method, Model, Prediction, Source};
+use markov_trainer::{Inference, Method, Prediction, Source, Summary};
 
-use crate::support::{Folder, METHODS, assert_close, in_repository, probability};
+use crate::support::{
+    Folder, METHODS, assert_close, atom_scores, in_repository, label_scores, network, probability,
+};
 
 const AREAS: [&str; 5] = ["ai", "graphics", "language", "systems", "theory"];
 
@@ -13,7 +15,7 @@ fn external(path: &str) -> String {
 }
 
 fn predict(rules: &str, query: &[&str], evidence: &str, inference: Inference) -> Prediction {
-    let model = Model::from_rules(&Source::read(external(rules)).unwrap(), query).unwrap();
+    let model = network(&external(rules), query);
     model.predict(&[Source::read(external(evidence)).unwrap()], &inference, &|_| {}).unwrap()
 }
 
@@ -31,7 +33,8 @@ fn uwcse_reaches_its_scores_on_ai_and_over_the_five_folds() {
             .load(in_repository("configs/uwcse.toml"), &overrides.each_ref().map(String::as_str));
         let summary = markov_trainer::train(&job, &|_| {}).unwrap().summary;
         assert!(summary.converged);
-        let (cll, area) = summary.test.map(|test| (test.cll, test.auc_pr.unwrap())).unwrap();
+        let test = atom_scores(summary.test);
+        let (cll, area) = (test.cll, test.auc_pr.unwrap());
         println!("{held_out}: cll {cll:.5}, AUC-PR {area:.4}");
         (cll, area)
     });
@@ -85,4 +88,87 @@ fn alchemys_smoking_tutorial_has_its_exact_marginals() {
             assert_close(probability(&prediction, atom), truth, tolerance)
         });
     }
+}
+
+fn run(name: &str, settings: &[&str]) -> Summary {
+    let folder = Folder::new();
+    markov_trainer::train(
+        &folder.load(in_repository(&format!("configs/{name}.toml")), settings),
+        &|_| {},
+    )
+    .unwrap()
+    .summary
+}
+
+/// A job on the data of the exercise "CRF Learning for OCR".
+fn exercise(kind: &str, train: &str, more: &str) -> Folder {
+    let (folder, train) = (Folder::new(), external(&format!("pa7/{train}")));
+    folder.write("job.toml", format!("model.kind = '{kind}'\ndata.train = '{train}'\n{more}"));
+    folder
+}
+
+const LETTERS: &str = "model.all_states = true\ndata.label = 'letter'\ndata.sequence = 'word'\ndata.categorical = true";
+
+#[test]
+#[ignore = "needs datasets/external"]
+fn the_ocr_exercise_has_its_objectives_and_gradients() {
+    for (word, objective) in [("sample", 14.126845092942455), ("repeated", 15.147148475008466)] {
+        let folder = exercise("chain-crf", &format!("{word}.csv"), LETTERS);
+        let init = format!("train.init={}", external("pa7/sample-weights.csv"));
+        let found =
+            markov_trainer::gradient(&folder.job(&[&init, "train.l2=0.003"]), true, &|_| {})
+                .unwrap();
+        assert_close(found.objective.unwrap(), objective, 1e-9);
+        let (found, expected) = (
+            folder.table("run/gradient.csv"),
+            folder.table(external(&format!("pa7/{word}-gradient.csv"))),
+        );
+        assert_eq!((found.len(), expected.len()), (2366, 2366));
+        expected.iter().for_each(|(row, &slope)| assert_close(found[row], slope, 1e-9));
+    }
+}
+
+#[test]
+#[ignore = "needs datasets/external"]
+fn the_ocr_exercise_has_its_accuracies() {
+    let accuracy = |folder: &Folder, test: &str, settings: &[&str]| {
+        let test = format!("data.test={}", external(&format!("pa7/{test}")));
+        label_scores(folder.train(&[settings, &[&test]].concat()).summary.test).accuracy
+    };
+    let steps = "[train]\noptimizer = 'sgd'\nbatch_size = 1\nshuffle = false\nlearning_rate = 0.1\nschedule = 'inverse-sqrt'\nmax_iterations = 25";
+    let folder = exercise("logistic", "logistic-train.csv", steps);
+    assert_eq!(accuracy(&folder, "logistic-train.csv", &["train.l2=0"]), 0.96);
+    let found = [0.0, 0.1, 0.2, 0.4, 0.8, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0].map(|lambda| {
+        accuracy(&folder, "logistic-validation.csv", &[&format!("train.l2={}", 200.0 * lambda)])
+    });
+    assert_eq!(found, [0.925, 0.93, 0.915, 0.915, 0.91, 0.91, 0.88, 0.845, 0.74, 0.515, 0.515]);
+
+    let folder = exercise("chain-crf", "words-train.csv", LETTERS);
+    for optimizer in ["train.optimizer=lbfgs", "train.optimizer=sgd"] {
+        let found = accuracy(&folder, "words-test.csv", &[optimizer]);
+        println!("{optimizer}: {found}");
+        assert!(found >= 0.65);
+    }
+}
+
+#[test]
+#[ignore = "needs datasets/external"]
+fn crfsuites_settings_give_its_weight_counts_and_its_true_optima() {
+    for (name, weights, optimum) in
+        [("conll2000", 452_755, 13139.270877), ("ocr", 4030, 17636.514991)]
+    {
+        let summary = run(name, &["train.tolerance=1e-7"]);
+        assert_eq!((summary.weights, summary.converged), (weights, true));
+        println!("{name}: {:?}", summary.objective);
+        assert_close(summary.objective.unwrap() / optimum, 1.0, 1e-6);
+        assert!(label_scores(summary.test).f1.is_none_or(|f1| f1 >= 0.935));
+    }
+    let job = Folder::new().load(in_repository("configs/conll2000-template.toml"), &[]);
+    assert_eq!(markov_trainer::check(&job, &|_| {}).unwrap().weights, 7_448_606);
+}
+
+#[test]
+#[ignore = "needs datasets/external"]
+fn the_built_in_template_tags_english() {
+    assert!(label_scores(run("ud-english", &[]).test).accuracy >= 0.948);
 }

@@ -1,10 +1,14 @@
 //! Scratch folders, and running the binary in them.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use markov_trainer::{Inference, Job, Method, Model, Prediction, Result, Run, Source};
+use markov_trainer::{
+    AtomScores, Inference, Job, LabelScores, MarkovLogic, Method, Prediction, Result, Run, Scores,
+    Source,
+};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -34,8 +38,22 @@ pub fn predict(
     facts: &str,
     inference: Inference,
 ) -> Result<Prediction> {
-    let model = Model::from_rules(&Source::new("rules.mln", rules), query)?;
+    let model = MarkovLogic::from_rules(&Source::new("rules.mln", rules), query)?;
     model.predict(&[Source::new("facts.db", facts)], &inference, &|_| {})
+}
+
+pub fn network(rules: &str, query: &[&str]) -> MarkovLogic {
+    MarkovLogic::from_rules(&Source::read(rules).unwrap(), query).unwrap()
+}
+
+pub fn atom_scores(scores: Option<Scores>) -> AtomScores {
+    let Some(Scores::Atoms(scores)) = scores else { panic!("{scores:?}") };
+    scores
+}
+
+pub fn label_scores(scores: Option<Scores>) -> LabelScores {
+    let Some(Scores::Labels(scores)) = scores else { panic!("{scores:?}") };
+    scores
 }
 
 pub fn probability(prediction: &Prediction, atom: &str) -> f64 {
@@ -60,6 +78,35 @@ impl Folder {
         folder.write("train.db", facts);
         folder.write("job.toml", "output = 'run'\n[model]\nkind = 'mln'\nrules = 'rules.mln'\n[data]\ntrain = 'train.db'\n");
         folder
+    }
+
+    /// With `job.toml`, which trains a CRF of this kind on a file of this name into `run`.
+    pub fn with_crf(kind: &str, file: &str, contents: &str) -> Self {
+        let folder = Self::new();
+        folder.write(file, contents);
+        folder.write(
+            "job.toml",
+            format!("output = 'run'\n[model]\nkind = '{kind}'\n[data]\ntrain = '{file}'\n"),
+        );
+        folder
+    }
+
+    /// The last column of a table here, by the cells before its numbers, joined with commas.
+    pub fn table(&self, name: impl AsRef<Path>) -> HashMap<String, f64> {
+        let mut reader = csv::Reader::from_path(self.0.path().join(name)).unwrap();
+        let keys = reader
+            .headers()
+            .unwrap()
+            .iter()
+            .filter(|name| *name == "feature" || name.starts_with("label_"))
+            .count();
+        let entry = |row: csv::StringRecord| {
+            (
+                row.iter().take(keys).collect::<Vec<_>>().join(","),
+                row[row.len() - 1].parse().unwrap(),
+            )
+        };
+        reader.records().map(|row| entry(row.unwrap())).collect()
     }
 
     /// The job of `configs/smokers.toml`.

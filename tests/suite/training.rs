@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use markov_trainer::{Inference, Model, Run, Source, StopReason};
+use markov_trainer::{Inference, Run, Source, StopReason};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use crate::support::{Folder, assert_close, assert_mentions, in_repository, weights};
+use crate::support::{Folder, assert_close, assert_mentions, atom_scores, in_repository, weights};
 
 #[track_caller]
 fn assert_weights(run: &Run, expected: &[f64], tolerance: f64) {
@@ -19,7 +19,7 @@ fn assert_weights(run: &Run, expected: &[f64], tolerance: f64) {
 
 #[test]
 fn the_worked_example_at_zero_weights() {
-    let gradient = markov_trainer::gradient(&Folder::smokers().job(&[]), &|_| {}).unwrap();
+    let gradient = markov_trainer::gradient(&Folder::smokers().job(&[]), false, &|_| {}).unwrap();
     assert_close(gradient.objective.unwrap(), 5.545177444479562, 1e-14);
     gradient
         .gradient
@@ -65,7 +65,7 @@ fn the_worked_example_has_no_finite_optimum_without_a_penalty() {
         let warning = &run.summary.warnings[0];
         assert_mentions(
             warning,
-            &["no finite optimum", "train.l2", &run.weights[1].rule, &run.weights[2].rule],
+            &["no finite optimum", "train.l2", &run.weights[1].name, &run.weights[2].name],
         );
         assert!(!warning.contains("Cancer"));
         if let Some(objective) = run.summary.objective {
@@ -157,7 +157,7 @@ fn templates_and_unit_rules_get_weights_of_their_own() {
     let folder =
         Folder::with_job("Has(shape,box)\nRed(box)\nHas(+s,x) => Red(x) // by shape\n", facts);
     let run = folder.train(&["train.l2=0", "model.query=Red", "model.unit_rules=true"]);
-    let names: Vec<&str> = run.weights.iter().map(|row| row.rule.as_str()).collect();
+    let names: Vec<&str> = run.weights.iter().map(|row| row.name.as_str()).collect();
     assert_eq!(names, ["Has(Round,x) => Red(x)", "Has(Flat,x) => Red(x)", "Red(a1)"]);
     assert_weights(&run, &[2f64.ln(), -(2f64.ln()), 0.0], 1e-4);
     assert_mentions(&folder.read("run/learned.mln"), &["// by shape"]);
@@ -238,14 +238,14 @@ fn the_exact_optimum_has_no_slope_by_finite_differences() {
     let run = folder.train(&["inference.method=enumerate"]);
     let objective = |nudged: usize, nudge: f64| {
         let row = |(at, row): (usize, &markov_trainer::Weight)| {
-            format!("\"{}\",{}\n", row.rule, row.weight + f64::from(at == nudged) * nudge)
+            format!("\"{}\",{}\n", row.name, row.weight + f64::from(at == nudged) * nudge)
         };
         folder.write(
             "start.csv",
             format!("rule,weight\n{}", run.weights.iter().enumerate().map(row).collect::<String>()),
         );
         let job = folder.job(&[&format!("train.init={}", folder.path("start.csv").display())]);
-        markov_trainer::gradient(&job, &|_| {}).unwrap().objective.unwrap()
+        markov_trainer::gradient(&job, false, &|_| {}).unwrap().objective.unwrap()
     };
     assert_close(objective(0, 0.0), run.summary.objective.unwrap(), 1e-9);
     for rule in 0..run.weights.len() {
@@ -295,19 +295,57 @@ fn the_big_job_recovers_its_true_weights() {
     );
     assert!(fs::metadata(in_repository("datasets/social/train.db.gz")).unwrap().len() < 4_500_000);
 
-    let truth = Model::open(
-        in_repository("datasets/social/truth.mln"),
-        Some(&["Smokes".into(), "Cancer".into()]),
-    )
-    .unwrap();
+    let truth =
+        crate::support::network(&in_repository("datasets/social/truth.mln"), &["Smokes", "Cancer"]);
     for (learned, (rule, weight)) in run.weights.iter().zip(truth.weights()) {
-        assert_eq!(learned.rule, rule);
+        assert_eq!(learned.name, rule);
         assert_close(learned.weight, weight, 3.0 * learned.standard_error.unwrap());
     }
     let test = [vec![Source::read(in_repository("datasets/social/test.db.gz")).unwrap()]];
     assert_close(
-        run.summary.test.unwrap().cll,
+        atom_scores(run.summary.test).cll,
         truth.evaluate(&test, &Inference::default(), &|_| {}).unwrap().cll,
         1e-3,
     );
+}
+
+#[test]
+fn stochastic_optimizers_near_the_optimum_with_exact_and_sampled_gradients() {
+    let folder = Folder::smokers();
+    folder.write("other.db", "Smokes(A) Cancer(A) Friends(A,B)");
+    folder.write(
+        "job.toml",
+        folder.read("job.toml").replace("'train.db'", "['train.db', 'other.db', 'train.db']"),
+    );
+    let best = weights(&folder.train(&[]));
+    for optimizer in ["train.optimizer=sgd", "train.optimizer=adagrad"] {
+        for method in ["inference.method=auto", "inference.method=gibbs"] {
+            assert_weights(&folder.train(&[optimizer, method, "train.batch_size=3"]), &best, 0.03);
+        }
+    }
+}
+
+#[test]
+fn a_mode_that_the_data_is_not_in_still_counts() {
+    // Summing over the number of true atoms gives the optimum. From the data alone, a chain would
+    // never see the all-false world, and the first weight would stay near zero.
+    let facts: String = (1..=40).map(|at| format!("S({at})\n")).collect();
+    let run = Folder::with_job("S(t)\nS(x)\nS(x) <=> S(y)", &facts).train(&[]);
+    assert_eq!(run.summary.stop_reason, StopReason::WithinNoise);
+    assert_weights(&run, &[0.1413, 0.128], 0.02);
+}
+
+#[test]
+fn unknown_facts_do_not_strand_training_at_a_saddle() {
+    let row = |at: usize| {
+        format!(
+            "?H({at}) {}\n",
+            if at.is_multiple_of(2) { format!("A({at}) C({at})") } else { String::new() }
+        )
+    };
+    let folder = Folder::with_job(
+        "A(t)\nH(t)\nC(t)\nA(x) <=> H(x)\nH(x) <=> C(x)",
+        &(0..20).map(row).collect::<String>(),
+    );
+    assert!(weights(&folder.train(&["model.query=H,C"])).iter().all(|&weight| weight > 1.0));
 }

@@ -6,7 +6,8 @@ use rayon::prelude::*;
 
 use super::{Enumerator, LEAST_BLOCKS};
 use crate::infer::worlds::Worlds;
-use crate::math::lanes::{LANES, exp_f64, vectorized};
+use crate::math::lanes::{LANES, vectorized};
+use crate::math::real::exp_f64;
 
 /// The atoms whose values spell the lane's number.
 pub(super) const LANE_ATOMS: usize = 6;

@@ -9,7 +9,6 @@
 //!
 //! A score is finite, or minus infinity for what is forbidden.
 
-#[allow(dead_code)]
 mod chains;
 mod elimination;
 mod passes;
@@ -38,7 +37,6 @@ pub(crate) struct FactorGraph {
 }
 
 impl FactorGraph {
-    #[allow(dead_code)]
     pub fn score_count(&self) -> usize {
         self.first_indicator() + self.indicators.len()
     }

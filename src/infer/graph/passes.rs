@@ -31,7 +31,6 @@ impl CliqueTree {
     }
 
     /// A world with the highest total score.
-    #[allow(dead_code)]
     pub fn most_probable(&self, scores: &[f64]) -> Vec<u32> {
         let (cells, _) = self.ascend_in_logs(scores, |row| largest(row));
         self.trace(&cells, |row| {

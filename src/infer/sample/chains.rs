@@ -2,18 +2,19 @@
 
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
-use rand::RngExt;
+
 use rayon::prelude::*;
 
 use super::gibbs::{Beliefs, Gibbs};
 use super::mc_sat::{Factors, McSat};
 use super::schedule::Schedule;
+use super::starts::dispersed;
 use super::window::{Features, Trace, Window};
 use crate::infer::network::{Class, Network};
-use crate::infer::satisfy::Solver;
+
 use crate::infer::worlds::{Batches, Worlds};
 use crate::math::block_length;
-use crate::math::lanes::{LANES, QUARTER, TALLY_LIMIT, Tally, vectorized};
+use crate::math::lanes::{LANES, TALLY_LIMIT, Tally, vectorized};
 use crate::math::random::Key;
 
 /// The work of an MC-SAT move looking at one factor.
@@ -37,9 +38,9 @@ pub(crate) enum Moves {
 /// Where chains begin.
 #[derive(Clone, Copy)]
 pub(crate) enum Start<'a> {
-    /// At random, so that chains which cannot move disagree.
+    /// Far apart, so that chains which cannot move disagree.
     Dispersed,
-    /// All at this world, which satisfies the hard clauses.
+    /// Most at this world, which satisfies the hard clauses.
     At(&'a [bool]),
 }
 
@@ -108,36 +109,19 @@ impl Chains {
         }
     }
 
-    /// Replaces the chains with `words` words of new ones.
+    /// Replaces the chains with `words` words of new ones. The weights must be set.
     pub fn start(&mut self, words: usize, start: Start) {
         self.clock += 1;
         let key = self.key.child(self.clock);
-        let begin =
-            |word: usize| match start {
-                Start::At(world) => Worlds::new(self.atoms.len(), |atom| {
-                    if world[self.atoms[atom] as usize] { !0 } else { 0 }
-                }),
-                Start::Dispersed => self.dispersed(key.child(word as u64)),
-            };
-        self.words = (0..words).into_par_iter().map(begin).collect();
-    }
-
-    fn dispersed(&self, key: Key) -> Worlds {
-        if !self.network.has_hard_clauses() {
-            let mut generator = key.generator();
-            return Worlds::new(self.atoms.len(), |_| generator.random());
-        }
-        // Standard errors come from 16 groups of chains, so each group gets a solution of its own.
-        const FIRST_GROUP: u64 = 0x0001_0001_0001_0001;
-        let mut solver = Solver::new(&self.network, key);
-        let mut truth = vec![0; self.atoms.len()];
-        for group in 0..QUARTER {
-            let solution = solver.solve().expect("the engine has checked the hard clauses");
-            for (word, value) in truth.iter_mut().zip(solution) {
-                *word |= if value { FIRST_GROUP << group } else { 0 };
+        let begin = |word: usize| match start {
+            // One word starts elsewhere, in case the model has modes that the data is not in.
+            Start::At(world) if word > 0 => {
+                let truth = |atom: usize| if world[self.atoms[atom] as usize] { !0 } else { 0 };
+                Worlds::new(self.atoms.len(), truth)
             }
-        }
-        Worlds::new(truth.len(), |atom| truth[atom])
+            _ => dispersed(&self.network, &self.costs, key.child(word as u64)),
+        };
+        self.words = (0..words).into_par_iter().map(begin).collect();
     }
 
     pub fn set_weights(&mut self, weights: &[f64]) {

@@ -5,6 +5,7 @@ mod gibbs;
 mod mc_sat;
 mod schedule;
 mod shard;
+mod starts;
 mod window;
 
 pub(super) use chains::{Moves, Start};

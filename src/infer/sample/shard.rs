@@ -89,7 +89,8 @@ impl Shard {
         self.chains.set_weights(weights);
     }
 
-    pub fn start(&mut self, words: usize, start: Start) {
+    pub fn start(&mut self, weights: &[f64], words: usize, start: Start) {
+        self.chains.set_weights(weights);
         self.chains.start(words, start);
     }
 
@@ -109,7 +110,10 @@ impl Shard {
 
     /// Runs ever longer windows, at most `attempts` of them, until one shows the chains settled.
     fn settle(&mut self, attempts: usize, beliefs: bool) -> (Window, Mixing) {
-        self.chains.run(self.window / 2, Watch::default());
+        // Each run adjusts MC-SAT's pace, so the first few are short.
+        let short_runs = if self.chains.uses_mc_sat() { SHORTEST_WINDOW / 2 } else { 0 };
+        (0..short_runs).for_each(|_| _ = self.chains.run(1, Watch::default()));
+        self.chains.run(self.window / 2 - short_runs, Watch::default());
         let mut attempts_left = attempts;
         loop {
             let window =

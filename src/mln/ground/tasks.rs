@@ -195,7 +195,7 @@ impl Task<'_> {
             self.job.plan.clauses,
             self.world.world.name,
         );
-        let remedy = "guard the rule with an evidence predicate, split the data into smaller worlds, or train by pseudo-likelihood";
+        let remedy = "guard the rule with an evidence predicate, or split the data into smaller worlds; in training, pseudo-likelihood needs far fewer";
         self.job.rule.place().error(cause, remedy)
     }
 }

@@ -2,16 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use super::model::Model;
-use super::progress::{Event, Progress};
-use super::settings::Inference;
+use super::model::MarkovLogic;
 use crate::error::{Error, Result};
 use crate::infer::{Effort, Engine, Estimate, Layout, Mixing, standard_errors};
+use crate::job::progress::{Event, Progress};
+use crate::job::settings::Inference;
 use crate::math::linear::dot;
 use crate::math::random::Key;
 use crate::memory;
 use crate::mln::{Grounding, Labels, Names, Program, Scope, World};
-use crate::report::{Cell, Scores, csv};
+use crate::report::{AtomScores, Cell, csv};
 use crate::source::Source;
 
 /// The probabilities of the query atoms that the evidence leaves unknown.
@@ -90,7 +90,7 @@ pub(super) fn judge(mixing: Mixing, progress: Progress) -> Result<bool> {
     match mixing {
         Mixing::Settled => {}
         Mixing::Slow => progress(Event::Warning(
-            "the chains did not mix, so sampled results may be off by more than their standard errors; very large weights are the usual cause, and a larger l2 shrinks them",
+            "the chains did not mix, so sampled results may be off by more than their standard errors; the model has far-apart modes, which smaller weights (in training, a larger l2) would join",
         )),
         Mixing::Trapped => {
             let cause = "Gibbs sampling alone cannot cross this model's hard or heavy rules: its chains stay apart";
@@ -100,7 +100,7 @@ pub(super) fn judge(mixing: Mixing, progress: Progress) -> Result<bool> {
     Ok(mixing == Mixing::Settled)
 }
 
-impl Model {
+impl MarkovLogic {
     /// `counted` also counts the groundings that the evidence settles.
     fn ground(
         &self,
@@ -178,7 +178,7 @@ impl Model {
         worlds: &[Vec<Source>],
         inference: &Inference,
         progress: Progress,
-    ) -> Result<Scores> {
+    ) -> Result<AtomScores> {
         let worlds: Vec<&[Source]> = worlds.iter().map(Vec::as_slice).collect();
         let mut grounded = self.ground(&worlds, Labels::Hidden, false, inference, progress)?;
         let (estimates, _) = grounded.marginals(inference, progress)?;
@@ -196,7 +196,7 @@ impl Model {
             )
             .at(files()));
         }
-        let scores = Scores::new(pairs);
+        let scores = AtomScores::new(pairs);
         if scores.true_atoms == 0 {
             progress(Event::Warning(&format!(
                 "no query atom is true in {}; a world to score must hold its labels",

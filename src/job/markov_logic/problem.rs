@@ -1,19 +1,23 @@
 //! A job's inputs, read and checked, and the loss that they define.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 
-use super::model::{read_rules, without_gz};
-use super::progress::{Event, Progress};
-use super::settings::{Job, Loss, Optimizer};
+use super::model::MarkovLogic;
+
 use crate::error::{Error, Result};
 use crate::infer::{Engine, Layout};
+use crate::job::model_file::{self, Stored, is_rule_file, is_table};
+use crate::job::progress::{Event, Progress};
+use crate::job::settings::{Job, Loss, RuleSettings};
 use crate::math::random::Key;
 use crate::mln::{Grounding, Labels, Likelihood, Names, Program, PseudoLikelihood, Scope, World};
+use crate::optim::SecondOrder;
 use crate::report::read_weights;
-use crate::source::{Source, has_extension};
+use crate::source::Source;
 
 pub(super) struct Problem<'a> {
     pub job: &'a Job,
@@ -30,22 +34,22 @@ pub(super) enum Target {
     Pseudo(PseudoLikelihood),
 }
 
-pub(super) fn read_sources(worlds: &[Vec<PathBuf>]) -> Result<Vec<Vec<Source>>> {
+fn read_sources(worlds: &[Vec<PathBuf>]) -> Result<Vec<Vec<Source>>> {
     worlds.iter().map(|files| files.iter().map(Source::read).collect()).collect()
 }
 
 impl<'a> Problem<'a> {
-    pub fn read(job: &'a Job, progress: Progress) -> Result<Self> {
+    pub fn read(job: &'a Job, settings: &RuleSettings, progress: Progress) -> Result<Self> {
         progress(Event::Stage("reading"));
-        let rules: Vec<Source> = job.rules.iter().map(Source::read).collect::<Result<_>>()?;
+        let rules: Vec<Source> = settings.rules.iter().map(Source::read).collect::<Result<_>>()?;
         let mut program = Program::new(&rules)?;
-        let query = match &job.query {
+        let query = match &settings.query {
             Some((names, origin)) => {
                 program.query(Some(names), |cause, remedy| origin.error(cause, remedy))?
             }
             None => program.query(None, Error::input)?,
         };
-        if job.unit_rules {
+        if settings.unit_rules {
             program.add_unit_rules(&query)?;
         }
         let mut worlds = World::read_all(&program, &read_sources(&job.train)?)?;
@@ -77,6 +81,17 @@ impl<'a> Problem<'a> {
         self.program.soft_rules().map(|rule| rule.text().into()).collect()
     }
 
+    /// The model with these weights, and its rule file. It is read from that text, as a stored one is.
+    pub fn model(&self, weights: &[f64]) -> Result<(MarkovLogic, String)> {
+        let (rules, name) =
+            (self.program.with_weights(weights), self.job.output.join("learned.mln"));
+        let model = MarkovLogic::from_rules(
+            &Source::new(name.display().to_string(), &rules),
+            &self.program.names_in(&self.query),
+        )?;
+        Ok((model, rules))
+    }
+
     /// Reads worlds that will be scored, so that a fault in them shows before training, not after.
     pub fn read_held_out(&self, paths: &[Vec<PathBuf>]) -> Result<Vec<Vec<Source>>> {
         let sources = read_sources(paths)?;
@@ -102,19 +117,23 @@ impl<'a> Problem<'a> {
 
     pub fn ground(&self, progress: Progress) -> Result<(Grounding, Target)> {
         progress(Event::Stage("grounding"));
-        let Self { job, program, worlds, query, .. } = self;
+        let (grounding, target) = self.ground_worlds(0..self.worlds.len())?;
+        if grounding.query_atoms(&self.query).next().is_none() {
+            return Err(no_query_atoms(&self.worlds[0]));
+        }
+        Ok((grounding, target))
+    }
+
+    pub fn ground_worlds(&self, numbers: Range<usize>) -> Result<(Grounding, Target)> {
+        let Self { job, program, query, .. } = self;
+        let (key, worlds) =
+            (Key::new(job.inference.seed).child(numbers.start as u64), &self.worlds[numbers]);
         let scope = if job.loss == Loss::Likelihood { Scope::Open } else { Scope::NearData };
         let grounding = Grounding::new(program, worlds, query, Labels::Hidden, scope)?;
-        if grounding.query_atoms(query).next().is_none() {
-            return Err(no_query_atoms(&worlds[0]));
-        }
+
         let names = Names { program, worlds, grounding: &grounding };
         let target = if job.loss == Loss::Likelihood {
-            Target::Likelihood(Box::new(Likelihood::new(
-                names,
-                job.inference.method,
-                Key::new(job.inference.seed),
-            )?))
+            Target::Likelihood(Box::new(Likelihood::new(names, job.inference.method, key)?))
         } else if let Some(world) = grounding.observed_world() {
             Target::Pseudo(
                 PseudoLikelihood::new(&grounding.network, &world)
@@ -144,15 +163,14 @@ impl Target {
         }
     }
 
-    pub fn optimizer(&self, job: &Job) -> Result<Optimizer> {
-        let sampled = matches!(self, Self::Likelihood(likelihood) if !likelihood.is_exact());
-        match job.optimizer {
-            Some(Optimizer::Lbfgs) if sampled => Err(job.error(
-                "L-BFGS needs exact gradients, and this job's are sampled",
-                "set train.optimizer = \"auto\", or train.objective = \"pseudo-likelihood\"",
-            )),
-            Some(optimizer) => Ok(optimizer),
-            None => Ok(if sampled { Optimizer::Newton } else { Optimizer::Lbfgs }),
+    pub fn is_sampled(&self) -> bool {
+        matches!(self, Self::Likelihood(likelihood) if !likelihood.is_exact())
+    }
+
+    pub fn loss(&mut self) -> &mut dyn SecondOrder {
+        match self {
+            Self::Likelihood(likelihood) => likelihood.as_mut(),
+            Self::Pseudo(pseudo) => pseudo,
         }
     }
 }
@@ -164,17 +182,26 @@ fn no_query_atoms(world: &World) -> Error {
 
 /// Overwrites the weights of the rules that a table or a model names, whatever their spacing.
 fn apply_init(path: &Path, program: &Program, start: &mut [f64], progress: Progress) -> Result<()> {
-    let given = if ["csv", "tsv", "txt"]
-        .iter()
-        .any(|extension| has_extension(&without_gz(path), extension))
-    {
-        read_weights(&Source::read(path)?)?
-    } else {
-        let other = Program::new(&[read_rules(path)?.0])?;
-        other
+    let weights_of = |rules: Source| -> Result<Vec<(String, f64)>> {
+        let other = Program::new(&[rules])?;
+        Ok(other
             .soft_rules()
             .filter_map(|rule| Some((rule.text().to_string(), rule.weight()?)))
+            .collect())
+    };
+    let given = if is_table(path) {
+        read_weights(&Source::read(path)?, "rule")?
+            .into_iter()
+            .map(|(rule, _, weight)| (rule, weight))
             .collect()
+    } else if is_rule_file(path) {
+        weights_of(Source::read(path)?)?
+    } else {
+        let (name, bytes) = model_file::read(path)?;
+        match model_file::decode(&bytes, &name)? {
+            Stored::MarkovLogic { rules, .. } => weights_of(Source::new(name, rules))?,
+            Stored::Crf(_) => Vec::new(),
+        }
     };
     let squeezed = |name: &str| name.split_whitespace().collect::<String>();
     // A rule that is written twice takes its weights in order.

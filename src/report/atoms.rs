@@ -5,7 +5,7 @@ use serde::Serialize;
 /// The quality of predictions on labelled worlds.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Scores {
+pub struct AtomScores {
     /// The mean log probability of the true value, over every query atom.
     pub cll: f64,
     /// Average precision, with ties taken together. Undefined if no atom is true.
@@ -16,7 +16,7 @@ pub struct Scores {
     pub true_atoms: usize,
 }
 
-impl Scores {
+impl AtomScores {
     /// Scores pairs of a probability and the truth. There must be at least one.
     pub(crate) fn new(mut pairs: Vec<(f64, bool)>) -> Self {
         // `1 - p` cannot resolve anything smaller, and one certain mistake should not hide the rest.
@@ -49,8 +49,13 @@ mod tests {
 
     #[test]
     fn ties_share_one_threshold() {
-        let scores =
-            Scores::new(vec![(0.5, true), (0.9, true), (0.5, false), (0.2, true), (0.5, false)]);
+        let scores = AtomScores::new(vec![
+            (0.5, true),
+            (0.9, true),
+            (0.5, false),
+            (0.2, true),
+            (0.5, false),
+        ]);
         assert!((scores.auc_pr.unwrap() - (1.0 + 2.0 / 4.0 + 3.0 / 5.0) / 3.0).abs() < 1e-15);
         assert!((scores.cll - (0.9 * 0.125 * 0.2f64).ln() / 5.0).abs() < 1e-15);
     }

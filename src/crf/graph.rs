@@ -1,0 +1,252 @@
+//! Inference on one graph: by clique tree where it fits, and otherwise by Gibbs sampling.
+
+use std::sync::Mutex;
+
+use fearless_simd::Simd;
+
+use super::corpus::{Corpus, INDICATORS, NODES, PAIRS, Predictions};
+use super::scoring::score_sites;
+use super::shape::Shape;
+use crate::infer::{CliqueTree, FactorGraph, GraphChains, Method};
+use crate::math::lanes::vectorized;
+use crate::math::random::Key;
+use crate::math::real::Real;
+
+/// The most cells that a graph's cliques may have under `auto`, and when the tree is asked for.
+const CHEAP_CELLS: usize = 1 << 20;
+pub(crate) const MOST_CELLS: usize = 1 << 27;
+/// Training keeps this many chains on each graph, and advances them this far in each step.
+const TRAINING_CHAINS: usize = 4;
+const TRAINING_SWEEPS: usize = 3;
+/// The chains behind a reported estimate, and the sweeps that any new chain discards.
+const REPORTING_CHAINS: usize = 16;
+const BURN_IN: usize = 50;
+
+/// How long to sample.
+#[derive(Clone, Copy)]
+pub(crate) enum Sampling {
+    /// A few sweeps of persistent chains.
+    Step,
+    /// This many draws from fresh chains, whose stream has this number.
+    Fresh { samples: u64, stream: u64 },
+}
+
+pub(super) struct Solver {
+    graph: FactorGraph,
+    tree: Option<CliqueTree>,
+    key: Key,
+    /// Persistent chains: free, and held to the labels that the data allows.
+    chains: Mutex<[Option<GraphChains>; 2]>,
+}
+
+/// The layers in the order of a [`FactorGraph`]'s scores.
+fn layer_order(corpus: &Corpus) -> impl Iterator<Item = usize> + use<> {
+    (NODES..corpus.layers.len()).chain([INDICATORS])
+}
+
+impl Solver {
+    /// `None` if an exact method is asked for and the graph is too wide for it.
+    pub fn new(
+        corpus: &Corpus,
+        instance: usize,
+        labels: usize,
+        method: Method,
+        key: Key,
+    ) -> Option<Self> {
+        let mut graph = FactorGraph {
+            variables: corpus.nodes(instance).len(),
+            states: labels,
+            ..FactorGraph::default()
+        };
+        for layer in &corpus.layers[PAIRS..] {
+            layer
+                .sites(instance)
+                .for_each(|site| graph.tables.push(layer.nodes[site].iter().copied()));
+        }
+        let layer = &corpus.layers[INDICATORS];
+        for site in layer.sites(instance) {
+            graph.indicators.push(
+                layer.nodes[site]
+                    .iter()
+                    .copied()
+                    .zip(layer.labels[layer.nodes.span(site)].iter().copied()),
+            );
+        }
+        let tree = match method {
+            Method::Auto => CliqueTree::new(&graph, CHEAP_CELLS.max(16 * graph.score_count())),
+            Method::Enumerate | Method::CliqueTree => Some(CliqueTree::new(&graph, MOST_CELLS)?),
+            Method::Gibbs | Method::McSat => None,
+        };
+        Some(Self { graph, tree, key, chains: Mutex::default() })
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.tree.is_some()
+    }
+
+    /// Overwrites `marginals`. Returns `log Z` if it is exact.
+    fn marginals(
+        &self,
+        scores: &[f64],
+        held: bool,
+        sampling: Sampling,
+        marginals: &mut [f64],
+    ) -> Option<f64> {
+        if let Some(tree) = &self.tree {
+            return Some(tree.marginals(scores, marginals));
+        }
+        let begin = |count: usize, stream: u64| {
+            let mut chains = GraphChains::new(
+                &self.graph,
+                scores,
+                count,
+                self.key.child(stream).child(u64::from(held)),
+            );
+            chains.burn(scores, BURN_IN);
+            chains
+        };
+        match sampling {
+            Sampling::Step => {
+                let mut chains =
+                    self.chains.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+                let chains =
+                    chains[usize::from(held)].get_or_insert_with(|| begin(TRAINING_CHAINS, 0));
+                chains.marginals(scores, TRAINING_SWEEPS, marginals);
+            }
+            Sampling::Fresh { samples, stream } => {
+                let sweeps = samples.div_ceil(REPORTING_CHAINS as u64) as usize;
+                begin(REPORTING_CHAINS, 1 + stream).marginals(scores, sweeps, marginals);
+            }
+        }
+        None
+    }
+
+    /// Returns the instance's weighted loss if it is exact, and overwrites its residuals. `rows`
+    /// has this instance's padded rows for each layer.
+    pub fn loss<F: Real>(
+        &self,
+        model: Scorer<F>,
+        instance: usize,
+        sampling: Sampling,
+        rows: &mut [&mut [F]],
+    ) -> Option<f64> {
+        let Scorer { shape, corpus, .. } = model;
+        let mut scores = model.scores(instance);
+        let (mut free, mut held) = (vec![0.0; scores.len()], vec![0.0; scores.len()]);
+        let log_partition = self.marginals(&scores, false, sampling, &mut free);
+
+        let allowed: Vec<&[u32]> =
+            corpus.nodes(instance).map(|node| &corpus.labels[node]).collect();
+        let log_allowed = if allowed.iter().all(|allowed| allowed.len() == 1) {
+            self.observe(|node| allowed[node as usize][0], &mut held);
+            Some(scores.iter().zip(&held).map(|(score, count)| score * count).sum())
+        } else {
+            for (row, allowed) in scores
+                .chunks_exact_mut(shape.labels)
+                .zip(&allowed)
+                .filter(|pair| !pair.1.is_empty())
+            {
+                row.iter_mut()
+                    .zip(0..)
+                    .filter(|(_, label)| !allowed.contains(label))
+                    .for_each(|(score, _)| *score = f64::NEG_INFINITY);
+            }
+            self.marginals(&scores, true, sampling, &mut held)
+        };
+
+        let weight = corpus.weights[instance];
+        let mut residuals =
+            free.iter().zip(&held).map(|(free, held)| F::from_f64(weight * (free - held)));
+        for layer in layer_order(corpus) {
+            let width = shape.tables[layer].width;
+            for row in rows[layer].chunks_exact_mut(F::padded(width.max(1))) {
+                row[..width]
+                    .iter_mut()
+                    .zip(&mut residuals)
+                    .for_each(|(entry, residual)| *entry = residual);
+            }
+        }
+        Some(weight * (log_partition? - log_allowed?))
+    }
+
+    /// Sets to one each score's entry that a labelling collects.
+    fn observe(&self, label: impl Fn(u32) -> u32, counts: &mut [f64]) {
+        let (states, mut first) = (self.graph.states, 0);
+        let nodes: Vec<u32> = (0..self.graph.variables as u32).collect();
+        for scope in nodes.chunks(1).chain(self.graph.tables.iter()) {
+            counts[first
+                + scope.iter().fold(0, |joint, &node| joint * states + label(node) as usize)] = 1.0;
+            first += states.pow(scope.len() as u32);
+        }
+        for (count, conditions) in counts[first..].iter_mut().zip(self.graph.indicators.iter()) {
+            *count = f64::from(conditions.iter().all(|&(node, wanted)| label(node) == wanted));
+        }
+    }
+
+    /// Appends the most probable labelling; on a sampled graph, each node's most probable label.
+    pub fn predict(
+        &self,
+        model: Scorer<f64>,
+        instance: usize,
+        samples: u64,
+        with_marginals: bool,
+        predictions: &mut Predictions,
+    ) {
+        let scores = model.scores(instance);
+        let mut marginals = Vec::new();
+        if with_marginals || !self.is_exact() {
+            marginals.resize(scores.len(), 0.0);
+            self.marginals(&scores, false, Sampling::Fresh { samples, stream: 0 }, &mut marginals);
+            marginals.truncate(self.graph.variables * self.graph.states);
+        }
+        let likeliest = |row: &[f64]| {
+            (0..row.len())
+                .rev()
+                .max_by(|&left, &right| row[left].total_cmp(&row[right]))
+                .unwrap_or(0) as u32
+        };
+        match &self.tree {
+            Some(tree) => predictions.labels.extend(tree.most_probable(&scores)),
+            None => {
+                predictions.labels.extend(marginals.chunks_exact(self.graph.states).map(likeliest))
+            }
+        }
+        if with_marginals {
+            predictions.marginals.extend(marginals);
+        }
+    }
+}
+
+/// A model's weights and a corpus: what it takes to score a graph.
+#[derive(Clone, Copy)]
+pub(super) struct Scorer<'a, F> {
+    pub shape: &'a Shape,
+    pub corpus: &'a Corpus,
+    pub weights: &'a [F],
+}
+
+impl<F: Real> Scorer<'_, F> {
+    /// In the layout of a [`FactorGraph`].
+    fn scores(self, instance: usize) -> Vec<f64> {
+        let mut scores = Vec::new();
+        vectorized!(simd => for layer in layer_order(self.corpus) {
+            self.append_layer(simd, layer, instance, &mut scores);
+        });
+        scores
+    }
+
+    #[inline(always)]
+    fn append_layer<S: Simd>(self, simd: S, layer: usize, instance: usize, scores: &mut Vec<f64>) {
+        let (table, layer) = (&self.shape.tables[layer], &self.corpus.layers[layer]);
+        let (sites, stride) = (layer.sites(instance), F::padded(table.width));
+        if !sites.is_empty() {
+            let mut rows = vec![F::ZERO; sites.len() * stride];
+            score_sites(simd, table, layer, sites, self.weights, &mut rows);
+            scores.extend(
+                rows.chunks_exact(stride)
+                    .flat_map(|row| &row[..table.width])
+                    .map(|score| score.to_f64()),
+            );
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! A corpus's negative log-likelihood: for each instance, `log Z` less the score of its labels.
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use rayon::prelude::*;
+
+use super::chain::{Chain, Transitions};
+use super::corpus::{Corpus, NODES, PAIRS};
+use super::graph::{Sampling, Scorer, Solver};
+use super::shape::Shape;
+use super::wave::{Wave, cut};
+use crate::math::lanes::vectorized;
+use crate::math::real::{Aligned, Real};
+use crate::optim::{Objective, Stochastic};
+
+/// The residuals in one wave. Larger waves touch each rare feature fewer times; smaller ones stay
+/// in the cache between their two phases.
+const WAVE_RESIDUALS: usize = 1 << 19;
+
+pub(crate) struct Loss<'a, F> {
+    shape: &'a Shape,
+    corpus: &'a Corpus,
+    /// One for each graph. Empty for chains.
+    solvers: &'a [Solver],
+    pub sampling: Sampling,
+    /// The whole corpus. Empty until it is first evaluated.
+    waves: Vec<Wave<F>>,
+    /// By layer.
+    residuals: Vec<Aligned<F>>,
+    converted: Vec<F>,
+    /// Zeroed arrays with an entry for each feature, which threads borrow to build waves.
+    scratch: Mutex<Vec<Vec<u32>>>,
+}
+
+impl<'a, F: Real> Loss<'a, F> {
+    pub(super) fn new(shape: &'a Shape, corpus: &'a Corpus, solvers: &'a [Solver]) -> Self {
+        let residuals = shape.tables.iter().map(|_| Aligned::default()).collect();
+        Self {
+            shape,
+            corpus,
+            solvers,
+            sampling: Sampling::Step,
+            waves: Vec::new(),
+            residuals,
+            converted: Vec::new(),
+            scratch: Mutex::default(),
+        }
+    }
+
+    fn wave(&self, instances: Vec<u32>) -> Wave<F> {
+        let mut scratch =
+            self.scratch.lock().ok().and_then(|mut spare| spare.pop()).unwrap_or_default();
+        let wave = Wave::new(self.corpus, &self.shape.tables, instances, &mut scratch);
+        if let Ok(mut spare) = self.scratch.lock() {
+            spare.push(scratch);
+        }
+        wave
+    }
+
+    /// An instance's padded residuals in one layer.
+    fn residual_count(&self, strides: &[usize], layer: usize, instance: usize) -> usize {
+        self.corpus.layers[layer].sites(instance).len() * strides[layer]
+    }
+
+    fn strides(&self) -> Vec<usize> {
+        self.shape.tables.iter().map(|table| F::padded(table.width)).collect()
+    }
+
+    /// The loss unless it was sampled. Overwrites `gradient`.
+    pub fn total(&mut self, weights: &[f64], gradient: &mut [f64]) -> Option<f64> {
+        if self.waves.is_empty() {
+            let strides = self.strides();
+            let size = |instance| {
+                (0..strides.len()).map(|layer| self.residual_count(&strides, layer, instance)).sum()
+            };
+            let runs = cut(self.corpus.len(), WAVE_RESIDUALS, size);
+            self.waves = runs
+                .into_par_iter()
+                .map(|run| self.wave(run.map(|instance| instance as u32).collect()))
+                .collect();
+        }
+        gradient.par_chunks_mut(1 << 15).for_each(|block| block.fill(0.0));
+        let (waves, mut spare) =
+            (std::mem::take(&mut self.waves), std::mem::take(&mut self.converted));
+        let weights = F::converted(weights, &mut spare);
+        let transitions = Transitions::new(self.shape, weights);
+        let losses: Vec<_> =
+            waves.iter().map(|wave| self.add_wave(wave, weights, &transitions, gradient)).collect();
+        (self.waves, self.converted) = (waves, spare);
+        losses.into_iter().sum()
+    }
+
+    fn add_wave(
+        &mut self,
+        wave: &Wave<F>,
+        weights: &[F],
+        transitions: &Transitions<F>,
+        gradient: &mut [f64],
+    ) -> Option<f64> {
+        let (strides, mut residuals) = (self.strides(), std::mem::take(&mut self.residuals));
+        for ((buffer, index), stride) in residuals.iter_mut().zip(&wave.indexes).zip(&strides) {
+            buffer.resize(index.site_count * stride);
+        }
+        let mut rest: Vec<&mut [F]> = residuals.iter_mut().map(|buffer| &mut **buffer).collect();
+        let share = |task: &Range<usize>| {
+            let instances = &wave.instances[task.clone()];
+            (instances, self.take_rows(&strides, instances, &mut rest))
+        };
+        let tasks: Vec<_> = wave.tasks.iter().map(share).collect();
+        let run =
+            |(instances, rows)| self.run_task(&strides, instances, rows, weights, transitions);
+        let results: Vec<(Option<f64>, Vec<f64>)> = tasks.into_par_iter().map(run).collect();
+
+        for ((index, table), buffer) in wave.indexes.iter().zip(&self.shape.tables).zip(&residuals)
+        {
+            index.gather(table, buffer, gradient);
+        }
+        self.residuals = residuals;
+        let (losses, pair_slopes): (Vec<_>, Vec<_>) = results.into_iter().unzip();
+        let totals = pair_slopes.into_iter().filter(|slopes| !slopes.is_empty()).reduce(
+            |mut totals, slopes| {
+                totals.iter_mut().zip(slopes).for_each(|(total, slope)| *total += slope);
+                totals
+            },
+        );
+        if let Some(totals) = totals {
+            self.shape
+                .transition_weights()
+                .for_each(|(weight, pair)| gradient[weight] += totals[pair]);
+        }
+        losses.into_iter().sum()
+    }
+
+    /// Splits these instances' rows off the front of each layer's.
+    fn take_rows<'r>(
+        &self,
+        strides: &[usize],
+        instances: &[u32],
+        rest: &mut [&'r mut [F]],
+    ) -> Vec<&'r mut [F]> {
+        let take = |(layer, rest): (usize, &mut &'r mut [F])| {
+            let count: usize = instances
+                .iter()
+                .map(|&instance| self.residual_count(strides, layer, instance as usize))
+                .sum();
+            rest.split_off_mut(..count).unwrap_or_default()
+        };
+        rest.iter_mut().enumerate().map(take).collect()
+    }
+
+    /// Writes these instances' residuals. Returns their loss, and the plain transitions' gradient.
+    fn run_task(
+        &self,
+        strides: &[usize],
+        instances: &[u32],
+        mut rows: Vec<&mut [F]>,
+        weights: &[F],
+        transitions: &Transitions<F>,
+    ) -> (Option<f64>, Vec<f64>) {
+        let Self { shape, corpus, solvers, sampling, .. } = *self;
+        if !solvers.is_empty() {
+            let loss = |&instance: &u32| {
+                let mut rows = self.take_rows(strides, &[instance], &mut rows);
+                solvers[instance as usize].loss(
+                    Scorer { shape, corpus, weights },
+                    instance as usize,
+                    sampling,
+                    &mut rows,
+                )
+            };
+            let losses: Vec<Option<f64>> = instances.iter().map(loss).collect();
+            return (losses.into_iter().sum(), Vec::new());
+        }
+        let (mut chain, mut loss) = (Chain::new(shape, corpus, weights, transitions), 0.0);
+        vectorized!(simd => for &instance in instances {
+            let [nodes, pairs] = [NODES, PAIRS].map(|layer| {
+                rows[layer].split_off_mut(..self.residual_count(strides, layer, instance as usize)).unwrap_or_default()
+            });
+            loss += chain.loss(simd, instance as usize, nodes, pairs);
+        });
+        (Some(loss), chain.transition_gradient())
+    }
+}
+
+/// Only where no graph is sampled.
+impl<F: Real> Objective for Loss<'_, F> {
+    fn evaluate(&mut self, weights: &[f64], gradient: &mut [f64]) -> f64 {
+        self.total(weights, gradient).unwrap_or(f64::NAN)
+    }
+
+    fn resolution(&self) -> f64 {
+        if size_of::<F>() < size_of::<f64>() { 1e-6 } else { 1e-10 }
+    }
+}
+
+impl Stochastic for Loss<'_, f64> {
+    type Batch = Wave<f64>;
+
+    fn instance_count(&self) -> usize {
+        self.corpus.len()
+    }
+
+    fn batch(&self, instances: &[u32]) -> Wave<f64> {
+        self.wave(instances.to_vec())
+    }
+
+    fn touched(&self, wave: &Wave<f64>) -> impl Iterator<Item = Range<usize>> {
+        let layers = wave.indexes.iter().zip(&self.shape.tables);
+        let features = layers.flat_map(|(index, table)| {
+            index.features.iter().map(|&feature| table.weights_of(feature as usize))
+        });
+        let transitions = &self.shape.transitions;
+        features
+            .chain((0..transitions.feature_count()).map(|feature| transitions.weights_of(feature)))
+    }
+
+    fn accumulate(
+        &mut self,
+        wave: &Wave<f64>,
+        weights: &[f64],
+        gradient: &mut [f64],
+    ) -> Option<f64> {
+        self.add_wave(wave, weights, &Transitions::new(self.shape, weights), gradient)
+    }
+
+    /// The inverse of an instance's mean sum of squared feature values, which is about its curvature.
+    fn safe_rate(&mut self, _: &[f64]) -> f64 {
+        let squares = self.corpus.layers.iter().map(|layer| match layer.values.is_empty() {
+            true => layer.features.items().len() as f64,
+            false => layer.values.iter().map(|value| value * value).sum(),
+        });
+        let heaviest = self.corpus.weights.iter().copied().fold(1.0, f64::max);
+        4.0 * self.corpus.len() as f64 / (heaviest * squares.sum::<f64>()).max(1.0)
+    }
+}

@@ -1,0 +1,97 @@
+//! A field's training data, and what optimisers need to know of it.
+
+use super::corpus::{Corpus, Layer, NODES};
+use super::field::Field;
+use super::graph::Solver;
+use super::loss::Loss;
+use crate::error::{Error, Result};
+use crate::infer::Method;
+use crate::math::random::Key;
+use crate::math::real::Real;
+
+/// Squares of larger feature values would overflow the optimiser's `f32` memory.
+const LARGEST_VALUE: f64 = 1e15;
+/// `f32` is for corpora where it saves time that one would notice, and whose values suit it.
+const SINGLE_PRECISION_NODES: usize = 10_000;
+const SINGLE_PRECISION_VALUE: f64 = 1e4;
+
+pub(crate) struct Training {
+    pub corpus: Corpus,
+    solvers: Vec<Solver>,
+    largest_value: f64,
+}
+
+impl Training {
+    pub fn new(field: &Field, corpus: Corpus, method: Method, key: Key) -> Result<Self> {
+        let mut largest_value = 1.0;
+        for (layer, names) in corpus.layers.iter().zip(&field.vocabulary.features) {
+            for (value, &feature) in layer.values.iter().zip(layer.features.items()) {
+                largest_value = value.abs().max(largest_value);
+                if largest_value > LARGEST_VALUE {
+                    let cause = format!(
+                        "the feature `{}` has the value {value:e}, and the limit is {LARGEST_VALUE:e}",
+                        names.name(feature as usize)
+                    );
+                    return Err(Error::input(cause, "rescale that feature, or take its logarithm"));
+                }
+            }
+        }
+        Ok(Self { solvers: field.solvers(&corpus, method, key)?, corpus, largest_value })
+    }
+
+    /// How many of the graphs are sampled.
+    pub fn sampled(&self) -> usize {
+        self.solvers.iter().filter(|solver| !solver.is_exact()).count()
+    }
+
+    pub fn suits_single_precision(&self) -> bool {
+        self.corpus.labels.len() >= SINGLE_PRECISION_NODES
+            && self.largest_value <= SINGLE_PRECISION_VALUE
+            && self.solvers.is_empty()
+    }
+
+    pub fn loss<'a, F: Real>(&'a self, field: &'a Field) -> Loss<'a, F> {
+        Loss::new(&field.shape, &self.corpus, &self.solvers)
+    }
+
+    /// A stand-in for the Hessian's diagonal: a feature's mean squared value, times a power of its
+    /// count. The count itself overcorrects, since frequent features are the ones that the model
+    /// soon gets right, and they then add little curvature.
+    pub fn diagonal(&self, field: &Field) -> Vec<f64> {
+        let damped = |count: f64| count.powf(0.4) / 2.0;
+        let mut diagonal = vec![0.0; field.shape.weight_count];
+        for (layer, table) in self.corpus.layers.iter().zip(&field.shape.tables) {
+            for (feature, [count, squares]) in
+                self.moments(layer, table.feature_count()).into_iter().enumerate()
+            {
+                diagonal[table.weights_of(feature)].fill(if count > 0.0 {
+                    squares / count * damped(count)
+                } else {
+                    0.0
+                });
+            }
+        }
+        let tokens: f64 = (0..self.corpus.len())
+            .map(|instance| {
+                self.corpus.weights[instance]
+                    * self.corpus.layers[NODES].sites(instance).len() as f64
+            })
+            .sum();
+        let typical = damped(tokens / field.shape.labels as f64);
+        field.shape.transition_weights().for_each(|(weight, _)| diagonal[weight] = typical);
+        diagonal
+    }
+
+    /// For each feature, its weighted count and sum of squared values.
+    fn moments(&self, layer: &Layer, features: usize) -> Vec<[f64; 2]> {
+        let mut moments = vec![[0.0; 2]; features];
+        for (instance, &weight) in self.corpus.weights.iter().enumerate() {
+            for position in layer.sites(instance).flat_map(|site| layer.features.span(site)) {
+                let [count, squares] = &mut moments[layer.features.items()[position] as usize];
+                *count += weight;
+                *squares += weight * layer.values.get(position).map_or(1.0, |value| value * value);
+            }
+        }
+        moments
+    }
+}

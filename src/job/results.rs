@@ -1,0 +1,158 @@
+//! What jobs report. The fields' names are those of the JSON output.
+
+use serde::{Serialize, Serializer};
+
+use crate::infer::Layout;
+use crate::optim::StopReason;
+use crate::report::{AtomScores, LabelScores};
+
+/// A rule or a feature, and what was learned for it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Weight {
+    /// A formula as the rule file writes it, or a feature and its labels.
+    pub name: String,
+    /// Its weight.
+    pub weight: f64,
+    /// From the inverse Hessian. Given for Markov logic, by likelihood on complete data without `l1`.
+    pub standard_error: Option<f64>,
+}
+
+/// The scores of either family of model.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Scores {
+    /// A Markov logic network's.
+    Atoms(AtomScores),
+    /// A CRF's.
+    Labels(LabelScores),
+}
+
+/// How a run went: the contents of `summary.json`.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// Whether training finished by its own rule.
+    pub converged: bool,
+    /// Why it stopped.
+    #[serde(serialize_with = "as_text")]
+    pub stop_reason: StopReason,
+    /// The penalised objective at the final weights, which is unknown when expectations are sampled.
+    pub objective: Option<f64>,
+    /// The optimiser's steps or, for SGD and AdaGrad, its passes over the data.
+    pub iterations: usize,
+    /// How many weights there are.
+    pub weights: usize,
+    /// How many of them are not zero.
+    pub nonzero_weights: usize,
+    /// The optimiser used.
+    pub optimizer: &'static str,
+    /// How expectations were found, or `pseudo-likelihood`, which needs none.
+    pub method: &'static str,
+    /// The ground network of the training worlds, for Markov logic by likelihood.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network: Option<Layout>,
+    /// Where the time went.
+    pub seconds: Seconds,
+    /// The scores on `data.validation`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub validation: Option<Scores>,
+    /// The scores on `data.test`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test: Option<Scores>,
+    /// Every warning given.
+    pub warnings: Vec<String>,
+}
+
+fn as_text<S: Serializer>(reason: &StopReason, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(reason)
+}
+
+/// Wall-clock seconds by stage.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Seconds {
+    /// Reading and checking the inputs.
+    pub read: f64,
+    /// Grounding rules or choosing weights, and preparing inference.
+    pub prepare: f64,
+    /// Optimising.
+    pub train: f64,
+    /// Scoring the held-out data.
+    pub score: f64,
+    /// All that came before writing the run folder.
+    pub total: f64,
+}
+
+/// A job's size, and how it would be trained.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Check {
+    /// How many weights there are.
+    pub weights: usize,
+    /// The size of the data.
+    #[serde(flatten)]
+    pub sizes: Sizes,
+    /// `likelihood` or `pseudo-likelihood`.
+    pub objective: &'static str,
+    /// The optimiser that would be used.
+    pub optimizer: &'static str,
+    /// How expectations would be found at the starting weights, or `pseudo-likelihood`.
+    pub method: &'static str,
+    /// An estimate of the most memory that training would use.
+    pub memory_bytes: usize,
+}
+
+/// The size of a job's training data.
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+pub enum Sizes {
+    /// For a Markov logic network.
+    #[non_exhaustive]
+    MarkovLogic {
+        /// The predicates that are modelled. The others are evidence.
+        query: Vec<String>,
+        /// Rules with no weight, which always hold.
+        hard_rules: usize,
+        /// Training worlds.
+        worlds: usize,
+        /// Distinct facts in them.
+        facts: usize,
+        /// Ground atoms that are not evidence.
+        unknown_atoms: usize,
+        /// Distinct ground clauses that training needs.
+        ground_clauses: usize,
+        /// How inference divides them. Pseudo-likelihood needs no inference.
+        network: Option<Layout>,
+    },
+    /// For a CRF.
+    #[non_exhaustive]
+    Crf {
+        /// Sequences, graphs or rows.
+        instances: usize,
+        /// Tokens, nodes or rows.
+        tokens: usize,
+        /// Distinct labels.
+        labels: usize,
+        /// Distinct features.
+        features: usize,
+    },
+}
+
+/// The penalised objective at one point. The lists are in the order of `weights.csv`.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Gradient {
+    /// Unknown when expectations are sampled.
+    pub objective: Option<f64>,
+    /// How expectations were found, or `pseudo-likelihood`.
+    pub method: &'static str,
+    /// The soft rules, or the features with their labels.
+    pub names: Vec<String>,
+    /// Their weights.
+    pub weights: Vec<f64>,
+    /// The gradient. Under `l1`, a weight of zero gets the subgradient nearest zero.
+    pub gradient: Vec<f64>,
+    /// The sampling error of each entry. Zero where it is exact.
+    pub standard_error: Vec<f64>,
+}

@@ -1,0 +1,95 @@
+//! A job written back as a job file, with every default filled in.
+
+use std::path::PathBuf;
+
+use toml::Value;
+
+use super::settings::{FORMATS, Family, Job, KINDS, METHODS, OPTIMIZERS, SCHEDULES, name_of};
+use crate::crf::{Categorical, Kind};
+
+/// Absolute, so that the saved job runs from any folder.
+fn path(path: &PathBuf) -> Value {
+    path.canonicalize().unwrap_or_else(|_| path.clone()).to_string_lossy().as_ref().into()
+}
+
+fn paths(paths: &[PathBuf]) -> Value {
+    Value::Array(paths.iter().map(path).collect())
+}
+
+fn groups(groups: &[Vec<PathBuf>]) -> Value {
+    Value::Array(
+        groups
+            .iter()
+            .map(|files| if let [file] = &files[..] { path(file) } else { paths(files) })
+            .collect(),
+    )
+}
+
+/// `query` is what a Markov logic job's query came to.
+pub(super) fn to_toml(job: &Job, query: &[&str]) -> String {
+    let whole = |number: u64| Value::Integer(number as i64);
+    let or_auto = |number: Option<f64>| number.map_or("auto".into(), Value::Float);
+    let mut data = vec![
+        ("train", groups(&job.train)),
+        ("validation", groups(&job.validation)),
+        ("test", groups(&job.test)),
+    ];
+    let model = match &job.family {
+        Family::MarkovLogic(settings) => {
+            data.push(("format", "db".into()));
+            vec![
+                ("kind", "mln".into()),
+                ("rules", paths(&settings.rules)),
+                ("query", query.to_vec().into()),
+                ("hidden", Value::Array(Vec::new())),
+                ("targets", "all".into()),
+                ("semantics", "formula".into()),
+                ("unit_rules", settings.unit_rules.into()),
+            ]
+        }
+        Family::Crf(settings) => {
+            data.push(("format", name_of(&FORMATS, settings.format).into()));
+            data.extend(settings.label.clone().map(|name| ("label", name.into())));
+            data.extend(settings.sequence.clone().map(|name| ("sequence", name.into())));
+            data.push(match &settings.categorical {
+                Categorical::Columns(names) => ("categorical", names.clone().into()),
+                other => ("categorical", (*other == Categorical::All).into()),
+            });
+            let mut model = vec![("kind", name_of(&KINDS, Some(settings.kind)).into())];
+            model.extend(settings.template.as_ref().map(|template| ("template", path(template))));
+            if settings.kind == Kind::Chain {
+                model.push(("all_states", settings.selection.all_states.into()));
+                model.push(("all_transitions", settings.selection.all_transitions.into()));
+            }
+            model.push(("min_count", whole(settings.selection.min_count)));
+            model
+        }
+    };
+    let train = vec![
+        ("objective", job.loss.name().into()),
+        ("optimizer", name_of(&OPTIMIZERS, job.optimizer).into()),
+        ("l1", job.penalty.l1.into()),
+        ("l2", job.penalty.l2.into()),
+        ("init", paths(&job.init)),
+        ("max_iterations", whole(job.max_iterations as u64)),
+        ("tolerance", job.tolerance.into()),
+        ("batch_size", whole(job.pace.batch_size as u64)),
+        ("shuffle", job.pace.shuffle.into()),
+        ("learning_rate", or_auto(job.pace.rate)),
+        ("schedule", name_of(&SCHEDULES, job.pace.schedule).into()),
+        ("decay", or_auto(job.pace.decay)),
+    ];
+    let inference = vec![
+        ("method", name_of(&METHODS, job.inference.method).into()),
+        ("samples", whole(job.inference.samples)),
+    ];
+
+    let mut text = format!("output = {}\nseed = {}\n", path(&job.output), job.inference.seed);
+    for (section, entries) in
+        [("model", model), ("data", data), ("train", train), ("inference", inference)]
+    {
+        text += &format!("\n[{section}]\n");
+        text.extend(entries.iter().map(|(key, value)| format!("{key} = {value}\n")));
+    }
+    text
+}

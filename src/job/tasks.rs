@@ -1,0 +1,174 @@
+//! Training, checking and the gradient, for any kind of model.
+
+use std::sync::Mutex;
+
+use super::model::Model;
+use super::optimize::{Log, Trained};
+use super::progress::{Event, Progress};
+use super::results::{Check, Gradient, Scores, Summary, Weight};
+use super::settings::{Family, Job};
+use super::{crf, folder, markov_logic, saved_job};
+use crate::error::Result;
+use crate::optim::StopReason;
+use crate::report::{Cell, csv};
+
+const GRADIENT_FILE: &str = "gradient.csv";
+
+/// What a finished job produced.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Run {
+    /// The trained model, as stored in the run folder.
+    pub model: Model,
+    /// A Markov logic network's weights, in order; or a CRF's largest few.
+    pub weights: Vec<Weight>,
+    /// How it went.
+    pub summary: Summary,
+}
+
+/// Trains a job, scores its held-out data and writes its run folder.
+///
+/// A fault in the job or its inputs is found before anything is written. If scoring fails, the
+/// trained model is still saved, and the error is returned after that.
+pub fn train(job: &Job, progress: Progress) -> Result<Run> {
+    let warnings = Mutex::new(Vec::new());
+    let progress: Progress = &|event| {
+        if let (Event::Warning(text), Ok(mut warnings)) = (event, warnings.lock()) {
+            warnings.push(text.to_string());
+        }
+        progress(event);
+    };
+    let warnings = || warnings.lock().map(|warnings| warnings.clone()).unwrap_or_default();
+    folder::protect_inputs(&job.output, &folder::RUN_FILES, job.inputs())?;
+    let mut log = Log::new(progress);
+    match &job.family {
+        Family::MarkovLogic(settings) => {
+            let trained = markov_logic::train(job, settings, &mut log, progress)?;
+            conclude(job, trained, Model::MarkovLogic, log, progress, warnings)
+        }
+        Family::Crf(settings) => {
+            let trained = crf::train(job, settings, &mut log, progress)?;
+            conclude(job, trained, Model::Crf, log, progress, warnings)
+        }
+    }
+}
+
+/// Sums a run up, and writes its folder.
+fn conclude<M>(
+    job: &Job,
+    trained: Trained<M>,
+    wrap: fn(M) -> Model,
+    mut log: Log,
+    progress: Progress,
+    warnings: impl Fn() -> Vec<String>,
+) -> Result<Run> {
+    if let Some(advice) = advice(trained.stop_reason, &trained.unbounded) {
+        progress(Event::Warning(&advice));
+    }
+    let [validation, test] = trained.scores;
+    let scores = |outcome: &Option<Result<Scores>>| outcome.clone().and_then(Result::ok);
+    log.lap();
+    let summary = Summary {
+        converged: trained.stop_reason.converged(),
+        stop_reason: trained.stop_reason,
+        objective: trained.objective,
+        iterations: log.history.last().map_or(0, |(iteration, _)| iteration.number),
+        weights: trained.weight_counts[0],
+        nonzero_weights: trained.weight_counts[1],
+        optimizer: trained.optimizer.name(),
+        method: trained.method,
+        network: trained.network,
+        seconds: log.seconds,
+        validation: scores(&validation),
+        test: scores(&test),
+        warnings: warnings(),
+    };
+    let history = log.history.iter().map(|(iteration, seconds)| {
+        [
+            Cell::Count(iteration.number),
+            Cell::Number(iteration.objective),
+            Cell::Number(iteration.gradient_norm),
+            iteration.step.into(),
+            (*seconds).into(),
+        ]
+    });
+    let model = wrap(trained.model);
+    let query = if let Model::MarkovLogic(model) = &model { model.query() } else { Vec::new() };
+    let mut files = trained.files;
+    files.extend([
+        (
+            "history.csv",
+            csv(["iteration", "objective", "gradient_norm", "step", "seconds"], history).into(),
+        ),
+        ("job.toml", saved_job::to_toml(job, &query).into()),
+        // The summary is last, and so marks a whole run.
+        (
+            "summary.json",
+            (serde_json::to_string_pretty(&summary).expect("a summary has only text keys") + "\n")
+                .into(),
+        ),
+    ]);
+    folder::write(&job.output, &files)?;
+    validation.transpose()?;
+    test.transpose()?;
+    Ok(Run { model, weights: trained.weights, summary })
+}
+
+/// What to do about a run that did not converge.
+fn advice(stop_reason: StopReason, unbounded: &[String]) -> Option<String> {
+    const MOST_NAMED: usize = 5;
+    let remedy = match stop_reason {
+        StopReason::NoFiniteOptimum if unbounded.is_empty() => {
+            "the features separate the training labels, so the fit improves for ever as the weights grow. Set train.l2 above 0"
+        }
+        StopReason::NoFiniteOptimum => {
+            let mut named: Vec<String> =
+                unbounded.iter().take(MOST_NAMED).map(|name| format!("`{name}`")).collect();
+            named.extend(
+                (unbounded.len() > MOST_NAMED)
+                    .then(|| format!("{} more", unbounded.len() - MOST_NAMED)),
+            );
+            &format!(
+                "the fit improves for ever as the weights of {} grow in size, so their values only show where the optimiser stopped. Set train.l2 above 0, or make a rule that always holds hard by ending it with a full stop",
+                named.join(" and ")
+            )
+        }
+        StopReason::ChainsDidNotMix => {
+            "the weights may be far from the optimum. Raise train.l2, set inference.method = \"auto\", or set train.objective = \"pseudo-likelihood\""
+        }
+        StopReason::NoStepFound => {
+            "the weights may be far from the optimum. Raise train.l2, and rescale any feature whose values are very large"
+        }
+        StopReason::IterationLimit => {
+            "the weights are not yet at the optimum. Raise train.max_iterations"
+        }
+        _ => return None,
+    };
+    Some(format!("{stop_reason}: {remedy}"))
+}
+
+/// Reads and validates a job, and prepares it for training. It trains nothing and writes nothing.
+pub fn check(job: &Job, progress: Progress) -> Result<Check> {
+    folder::protect_inputs(&job.output, &folder::RUN_FILES, job.inputs())?;
+    match &job.family {
+        Family::MarkovLogic(settings) => markov_logic::check(job, settings, progress),
+        Family::Crf(settings) => crf::check(job, settings, progress),
+    }
+}
+
+/// Computes the objective and its gradient at the job's starting weights. With `save`, it also
+/// writes `gradient.csv` in the job's output folder: the columns of `weights.csv`, then `gradient`.
+pub fn gradient(job: &Job, save: bool, progress: Progress) -> Result<Gradient> {
+    if save {
+        folder::protect_inputs(&job.output, &[GRADIENT_FILE], job.inputs())?;
+    }
+    let (gradient, table) = match &job.family {
+        Family::MarkovLogic(settings) => markov_logic::gradient(job, settings, progress)?,
+        Family::Crf(settings) => crf::gradient(job, settings, progress)?,
+    };
+    if save {
+        folder::prepare(&job.output)?;
+        folder::write(&job.output, &[(GRADIENT_FILE, table)])?;
+    }
+    Ok(gradient)
+}

@@ -1,0 +1,288 @@
+//! Mini-batch stochastic gradient descent, and AdaGrad (Duchi, Hazan and Singer, 2011).
+//!
+//! A step follows its batch's mean gradient plus `1 / N` of the penalty's, for `N` instances. The
+//! penalty moves every weight at every step, but in a way that has a closed form. So a weight
+//! catches up only when a batch next needs it, and a step costs only what its batch touches.
+
+use std::ops::Range;
+
+use rand::seq::SliceRandom;
+use rayon::prelude::*;
+
+use super::objective::Penalty;
+use crate::math::random::Key;
+
+/// Batches are prepared together, on all threads, until they hold this many instances.
+const PREPARED_INSTANCES: usize = 512;
+/// The automatic rate is tried on at most this many instances.
+const TRIAL_INSTANCES: usize = 1000;
+/// The automatic schedule halves the rate within this many passes.
+const HALVING_PASSES: f64 = 10.0;
+
+/// A loss that is a sum over instances.
+pub(crate) trait Stochastic: Sync {
+    type Batch: Send;
+
+    fn instance_count(&self) -> usize;
+
+    fn batch(&self, instances: &[u32]) -> Self::Batch;
+
+    /// The weights that a batch reads, and whose gradient it can change. No weight is in two ranges.
+    fn touched(&self, batch: &Self::Batch) -> impl Iterator<Item = Range<usize>>;
+
+    /// Adds a batch's summed gradient. Returns its summed loss, unless that was sampled.
+    fn accumulate(
+        &mut self,
+        batch: &Self::Batch,
+        weights: &[f64],
+        gradient: &mut [f64],
+    ) -> Option<f64>;
+
+    /// A rate at which plain gradient steps from these weights are stable. It stands in for trials
+    /// where the loss is sampled, and otherwise is where they begin.
+    fn safe_rate(&mut self, weights: &[f64]) -> f64;
+}
+
+/// How the rate `r` falls with the step `k = 1, 2, ...`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Schedule {
+    Constant,
+    /// `r / (1 + decay k)`
+    Inverse,
+    /// `r / (1 + sqrt k)`
+    InverseSquareRoot,
+}
+
+/// What is `None` here is chosen automatically.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pace {
+    pub batch_size: usize,
+    pub shuffle: bool,
+    pub rate: Option<f64>,
+    pub schedule: Option<Schedule>,
+    pub decay: Option<f64>,
+}
+
+/// The penalty's effect on an untouched weight, from the last time that all were up to date.
+#[derive(Clone, Copy)]
+struct Drift {
+    /// The product of the steps' `1 - rate l2 / N`, and its inverse.
+    shrinkage: f64,
+    growth: f64,
+    /// The sum of their `rate l1 / N`, each times the growth up to it.
+    threshold: f64,
+    /// The sum of their rates.
+    rates: f64,
+}
+
+const NO_DRIFT: Drift = Drift { shrinkage: 1.0, growth: 1.0, threshold: 0.0, rates: 0.0 };
+
+pub(crate) struct Descent {
+    pace: Pace,
+    /// Divided by the number of instances.
+    penalty: Penalty,
+    rate: f64,
+    steps_per_pass: usize,
+    key: Key,
+    weights: Vec<f64>,
+    gradient: Vec<f64>,
+    /// For AdaGrad, each weight's sum of squared gradients. Empty for plain descent.
+    squares: Vec<f64>,
+    /// For each weight, the entry of `drifts` at which it was last up to date.
+    stamps: Vec<u32>,
+    drifts: Vec<Drift>,
+    steps: u64,
+}
+
+impl Descent {
+    pub fn new(
+        loss: &mut impl Stochastic,
+        weights: Vec<f64>,
+        penalty: Penalty,
+        pace: Pace,
+        adaptive: bool,
+        key: Key,
+    ) -> Self {
+        let count = loss.instance_count();
+        let begin = |weights: Vec<f64>, rate: f64| Self {
+            pace,
+            penalty: penalty.scaled((count as f64).recip()),
+            rate,
+            steps_per_pass: count.div_ceil(pace.batch_size),
+            key,
+            gradient: vec![0.0; weights.len()],
+            squares: vec![0.0; if adaptive { weights.len() } else { 0 }],
+            stamps: vec![0; weights.len()],
+            drifts: vec![NO_DRIFT],
+            steps: 0,
+            weights,
+        };
+        let rate = pace.rate.unwrap_or_else(|| {
+            let first = if adaptive {
+                0.1
+            } else {
+                loss.safe_rate(&weights).min(0.5 * count as f64 / penalty.l2)
+            };
+            let mut sample: Vec<u32> = (0..count as u32).collect();
+            sample.shuffle(&mut key.child(0).generator());
+            sample.truncate(TRIAL_INSTANCES.max(8 * pace.batch_size));
+            best_rate(first, |rate| {
+                let mut trial = begin(weights.clone(), rate);
+                trial.run(loss, &sample)?;
+                let after =
+                    loss.accumulate(&loss.batch(&sample), &trial.weights, &mut trial.gradient)?;
+                Some(after + sample.len() as f64 * trial.penalty.value(&trial.weights))
+            })
+        });
+        begin(weights, rate)
+    }
+
+    pub fn weights(&self) -> &[f64] {
+        &self.weights
+    }
+
+    /// One pass over the instances. Returns the sum of the batches' losses, each at the weights of
+    /// its time, unless they were sampled.
+    pub fn pass(&mut self, loss: &mut impl Stochastic) -> Option<f64> {
+        let mut order: Vec<u32> = (0..loss.instance_count() as u32).collect();
+        if self.pace.shuffle {
+            order.shuffle(&mut self.key.child(1 + self.steps).generator());
+        }
+        self.run(loss, &order)
+    }
+
+    fn run<L: Stochastic>(&mut self, loss: &mut L, order: &[u32]) -> Option<f64> {
+        let (size, mut total) = (self.pace.batch_size.min(order.len()), Some(0.0));
+        for instances in order.chunks(size * PREPARED_INSTANCES.div_ceil(size).max(8)) {
+            let batches: Vec<L::Batch> =
+                instances.par_chunks(size).map(|instances| loss.batch(instances)).collect();
+            for (batch, instances) in batches.iter().zip(instances.chunks(size)) {
+                let part = self.step(loss, batch, (instances.len() as f64).recip());
+                total = total.zip(part).map(|(total, part)| total + part);
+            }
+        }
+        self.catch_up_all();
+        total
+    }
+
+    fn current_rate(&self) -> f64 {
+        let step = self.steps as f64;
+        // With strong convexity `l2 / N`, the best rate tends to `N / (l2 k)` (Bottou, 2012).
+        let decay = || {
+            (self.rate * self.penalty.l2).max((HALVING_PASSES * self.steps_per_pass as f64).recip())
+        };
+        let automatic =
+            if self.squares.is_empty() { Schedule::Inverse } else { Schedule::Constant };
+        match self.pace.schedule.unwrap_or(automatic) {
+            Schedule::Constant => self.rate,
+            Schedule::Inverse => self.rate / (1.0 + self.pace.decay.unwrap_or_else(decay) * step),
+            Schedule::InverseSquareRoot => self.rate / (1.0 + step.sqrt()),
+        }
+    }
+
+    fn step<L: Stochastic>(&mut self, loss: &mut L, batch: &L::Batch, share: f64) -> Option<f64> {
+        self.steps += 1;
+        let rate = self.current_rate();
+        let factor = if self.squares.is_empty() { 1.0 - rate * self.penalty.l2 } else { 1.0 };
+        let last = self.drifts[self.drifts.len() - 1];
+        // The closed form needs positive factors whose product stays far from underflow.
+        if factor * last.shrinkage < 1e-4 {
+            self.catch_up_all();
+            let value = loss.accumulate(batch, &self.weights, &mut self.gradient);
+            self.update(0..self.weights.len(), rate, share);
+            return value;
+        }
+        loss.touched(batch).for_each(|range| self.catch_up(range));
+        let value = loss.accumulate(batch, &self.weights, &mut self.gradient);
+        let (shrinkage, growth) = (last.shrinkage * factor, last.growth / factor);
+        let threshold = last.threshold + rate * self.penalty.l1 * growth;
+        self.drifts.push(Drift { shrinkage, growth, threshold, rates: last.rates + rate });
+        loss.touched(batch).for_each(|range| self.update(range, rate, share));
+        value
+    }
+
+    fn catch_up_all(&mut self) {
+        self.catch_up(0..self.weights.len());
+        self.stamps.fill(0);
+        self.drifts.truncate(1);
+    }
+
+    /// Applies the penalty for the steps that these weights have missed.
+    #[inline]
+    fn catch_up(&mut self, range: Range<usize>) {
+        let now = self.drifts[self.drifts.len() - 1];
+        let Penalty { l1, l2, .. } = self.penalty;
+        for index in range.filter(|&index| self.penalty.applies_to(index)) {
+            let (then, weight) =
+                (&self.drifts[self.stamps[index] as usize], &mut self.weights[index]);
+            *weight = match self.squares.get(index) {
+                None => {
+                    shrunk(*weight * then.growth, now.threshold - then.threshold) * now.shrinkage
+                }
+                // AdaGrad takes them as one proximal step. A weight never touched has a rate of one.
+                Some(&squares) => {
+                    let length =
+                        (now.rates - then.rates) / if squares > 0.0 { squares.sqrt() } else { 1.0 };
+                    shrunk(*weight, length * l1) / (1.0 + length * l2)
+                }
+            };
+        }
+    }
+
+    /// Takes the step, and clears the gradient for the next.
+    #[inline]
+    fn update(&mut self, range: Range<usize>, rate: f64, share: f64) {
+        let stamp = self.drifts.len() as u32 - 1;
+        for index in range {
+            let (l1, l2) = if self.penalty.applies_to(index) {
+                (self.penalty.l1, self.penalty.l2)
+            } else {
+                (0.0, 0.0)
+            };
+            let (slope, weight) =
+                (std::mem::take(&mut self.gradient[index]) * share, &mut self.weights[index]);
+            *weight = match self.squares.get_mut(index) {
+                None => shrunk(*weight - rate * (slope + l2 * *weight), rate * l1),
+                Some(squares) => {
+                    // The floor keeps a first gradient of almost nothing from taking a whole step.
+                    *squares = (*squares + slope * slope).max(1e-4 * share * share);
+                    let length = rate / squares.sqrt();
+                    shrunk(*weight - length * slope, length * l1) / (1.0 + length * l2)
+                }
+            };
+            self.stamps[index] = stamp;
+        }
+    }
+}
+
+/// Moved toward zero, but not past it.
+#[inline(always)]
+fn shrunk(weight: f64, amount: f64) -> f64 {
+    weight - weight.max(-amount).min(amount)
+}
+
+/// The rate, among `first` times the powers of two, after which a trial leaves the least objective.
+fn best_rate(first: f64, mut trial: impl FnMut(f64) -> Option<f64>) -> f64 {
+    let mut objective =
+        |rate: f64| trial(rate).map(|value| if value.is_nan() { f64::INFINITY } else { value });
+    let Some(value) = objective(first) else { return first };
+    let mut best = (value, first);
+    for factor in [2.0, 0.5] {
+        for _ in 0..60 {
+            let rate = best.1 * factor;
+            match objective(rate) {
+                Some(value)
+                    if value < best.0
+                        || (value.is_infinite() && best.0.is_infinite() && factor < 1.0) =>
+                {
+                    best = (value, rate)
+                }
+                _ => break,
+            }
+        }
+        if best.1 != first {
+            break;
+        }
+    }
+    best.1
+}

@@ -1,0 +1,270 @@
+//! L-BFGS's memory of recent steps, and the direction that it implies.
+//!
+//! The two-loop recursion needs only inner products among the steps `s`, the gradient changes `y`
+//! and the gradient `g` (Chen, Wang and Zhou, 2014). So an iteration reads the stored vectors
+//! twice, on all threads: once for the new products, and once to add up the direction. They are
+//! kept in `f32`, block by block, which halves that traffic and only perturbs an approximation.
+
+use std::collections::VecDeque;
+
+use fearless_simd::f32x16;
+use fearless_simd::prelude::*;
+use rayon::prelude::*;
+
+use super::lbfgs::Point;
+use super::objective::Penalty;
+use crate::math::lanes::{quarters, vectorized};
+use crate::math::linear::{dot, largest_magnitude};
+
+/// The weights in one task. Blocks are fixed and summed in order, whatever the thread count.
+pub(super) const BLOCK: usize = 2048;
+/// Stored vectors are padded with zeros to a multiple of this.
+const WIDTH: usize = 16;
+/// Steps remembered: more where they cost next to nothing.
+const MEMORY: usize = 10;
+const SMALL_MEMORY: usize = 20;
+const SMALL_DIMENSION: usize = 20_000;
+
+/// One block of every stored vector.
+struct Block {
+    /// The inverse Hessian's assumed diagonal `D`, up to a common factor.
+    scales: Vec<f32>,
+    /// For each slot, `s` and `y`.
+    pairs: Vec<[Vec<f32>; 2]>,
+}
+
+/// A remembered step's inner products.
+#[derive(Clone, Default)]
+struct Products {
+    slot: usize,
+    /// `s.g` and `y.Dg`.
+    with_gradient: [f64; 2],
+    /// For each step up to this one, oldest first: its `s.y` and its `y.Dy` with this one's `y`.
+    with_change: VecDeque<[f64; 2]>,
+}
+
+pub(super) struct History {
+    penalty: Penalty,
+    blocks: Vec<Block>,
+    memory: usize,
+    /// Oldest first.
+    steps: VecDeque<Products>,
+    /// `g`, the penalised gradient at the present point.
+    slopes: Vec<f64>,
+    gradient_norm: f64,
+}
+
+impl History {
+    pub fn new(point: &Point, diagonal: &[f64], penalty: Penalty) -> Self {
+        let slopes = penalty.slopes(&point.weights, &point.loss_gradient);
+        let memory = if slopes.len() <= SMALL_DIMENSION { SMALL_MEMORY } else { MEMORY };
+
+        let block = |_| Block { scales: Vec::new(), pairs: vec![Default::default(); memory] };
+        let (blocks, gradient_norm) =
+            (slopes.chunks(BLOCK).map(block).collect(), dot(&slopes, &slopes).sqrt());
+        let mut history =
+            Self { penalty, blocks, memory, steps: VecDeque::new(), slopes, gradient_norm };
+        history.precondition(diagonal);
+        history
+    }
+
+    pub fn precondition(&mut self, diagonal: &[f64]) {
+        // A weight with no curvature here may well have some nearby.
+        let floor = self.penalty.l2.max(1e-2);
+        self.blocks.par_iter_mut().zip(diagonal.par_chunks(BLOCK)).for_each(|(block, diagonal)| {
+            block.scales = diagonal
+                .iter()
+                .map(|value| ((value + floor).recip() as f32).max(f32::MIN_POSITIVE))
+                .collect();
+            block.scales.resize(diagonal.len().next_multiple_of(WIDTH), 0.0);
+        });
+        let slots: Vec<usize> = self.steps.drain(..).map(|step| step.slot).collect();
+        for slot in slots {
+            let slots = self.slots_and(slot);
+            let blocks = self.blocks.par_iter().zip(self.slopes.par_chunks(BLOCK));
+            let sums = blocks
+                .map(|(block, slopes)| vectorized!(simd => block.products(simd, &slots, slopes)))
+                .collect();
+            self.push(slot, sums);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    pub fn forget(&mut self) {
+        self.steps.clear();
+    }
+
+    pub fn slopes(&self) -> &[f64] {
+        &self.slopes
+    }
+
+    pub fn gradient_norm(&self) -> f64 {
+        self.gradient_norm
+    }
+
+    fn slots_and(&self, newest: usize) -> Vec<usize> {
+        self.steps.iter().map(|step| step.slot).chain([newest]).collect()
+    }
+
+    /// Remembers the move between two points. Returns the largest change in a weight.
+    pub fn advance(&mut self, from: &Point, to: &Point) -> f64 {
+        if self.steps.len() == self.memory {
+            self.steps.pop_front();
+            self.steps.iter_mut().for_each(|step| _ = step.with_change.pop_front());
+        }
+        let slot = (0..self.memory)
+            .find(|&slot| self.steps.iter().all(|step| step.slot != slot))
+            .unwrap_or(0);
+        let (slots, penalty) = (self.slots_and(slot), self.penalty);
+        let update = |(index, (block, slopes)): (usize, (&mut Block, &mut [f64]))| {
+            vectorized!(simd => {
+            let (first, [steps, changes]) = (index * BLOCK, &mut block.pairs[slot]);
+                steps.resize(block.scales.len(), 0.0);
+            changes.resize(block.scales.len(), 0.0);
+                let mut moves = [0.0; BLOCK];
+                for (range, part) in penalty.within(first..first + slopes.len()) {
+                    let local = range.start - first..range.end - first;
+                    let (old, new) = (&from.weights[range.clone()], &to.weights[range.clone()]);
+                    let (before, after) = (&from.loss_gradient[range.clone()], &to.loss_gradient[range]);
+                    let (steps, changes) = (&mut steps[local.clone()], &mut changes[local.clone()]);
+                    let (slopes, moves) = (&mut slopes[local.clone()], &mut moves[local]);
+                    for at in 0..old.len() {
+                        moves[at] = new[at] - old[at];
+                        steps[at] = moves[at] as f32;
+                        // Under L1, a pair should describe the Hessian among the weights free to move.
+                        let held = part.l1 > 0.0 && moves[at] == 0.0;
+                        changes[at] = if held { 0.0 } else { (after[at] - before[at] + part.l2 * moves[at]) as f32 };
+                        slopes[at] = part.slope(new[at], after[at]);
+                    }
+                }
+                (block.products(simd, &slots, slopes), (dot(slopes, slopes), largest_magnitude(&moves[..slopes.len()])))
+            })
+        };
+        let blocks = self.blocks.par_iter_mut().zip(self.slopes.par_chunks_mut(BLOCK)).enumerate();
+        let (sums, sizes): (_, Vec<(f64, f64)>) = blocks.map(update).unzip();
+        self.push(slot, sums);
+        self.gradient_norm = sizes.iter().map(|size| size.0).sum::<f64>().sqrt();
+        sizes.iter().fold(0.0, |largest, size| size.1.max(largest))
+    }
+
+    /// Adds up the blocks' products, and keeps the newest step if it shows positive curvature.
+    fn push(&mut self, slot: usize, blocks: Vec<Vec<[f64; 4]>>) {
+        let mut sums = vec![[0.0; 4]; self.steps.len() + 1];
+        for block in &blocks {
+            sums.as_flattened_mut()
+                .iter_mut()
+                .zip(block.as_flattened())
+                .for_each(|(sum, part)| *sum += part);
+        }
+        let with_change: VecDeque<[f64; 2]> = sums.iter().map(|sum| [sum[2], sum[3]]).collect();
+        let usable = with_change
+            .back()
+            .is_some_and(|own| own.iter().all(|&product| product > 0.0 && product.is_finite()));
+        self.steps.extend(usable.then(|| Products { slot, with_change, ..Products::default() }));
+        self.steps
+            .iter_mut()
+            .zip(sums)
+            .for_each(|(step, sum)| step.with_gradient = [sum[0], sum[1]]);
+    }
+
+    /// Overwrites `direction` with `-H^-1 g`, and returns its inner product with `g`.
+    pub fn direction(&self, weights: &[f64], direction: &mut [f64]) -> f64 {
+        let (steps, count) = (&self.steps, self.steps.len());
+        let products = |i: usize, j: usize| steps[i.max(j)].with_change[i.min(j)];
+        let gamma = count
+            .checked_sub(1)
+            .map_or(1.0, |last| products(last, last)[0] / products(last, last)[1]);
+        // H^-1 g = gamma D (g - sum of alpha y) + sum of delta s.
+        let (mut alphas, mut deltas) = (vec![0.0; count], vec![0.0; count]);
+        for i in (0..count).rev() {
+            let removed: f64 = (i + 1..count).map(|j| alphas[j] * products(i, j)[0]).sum();
+            alphas[i] = (steps[i].with_gradient[0] - removed) / products(i, i)[0];
+        }
+        for i in 0..count {
+            let removed: f64 = (0..count).map(|j| alphas[j] * products(i, j)[1]).sum();
+            let added: f64 = (0..i).map(|j| deltas[j] * products(j, i)[0]).sum();
+            deltas[i] = alphas[i]
+                - (gamma * (steps[i].with_gradient[1] - removed) + added) / products(i, i)[0];
+        }
+
+        let fill = |(index, (block, direction)): (usize, (&Block, &mut [f64]))| {
+            vectorized!(_simd => {
+                let first = index * BLOCK;
+                let slopes = &self.slopes[first..first + direction.len()];
+                direction.copy_from_slice(slopes);
+                for (step, alpha) in steps.iter().zip(&alphas) {
+                    subtract(direction, *alpha, &block.pairs[step.slot][1]);
+                }
+                direction.iter_mut().zip(&block.scales).for_each(|(entry, &scale)| *entry *= -gamma * f64::from(scale));
+                for (step, delta) in steps.iter().zip(&deltas) {
+                    subtract(direction, *delta, &block.pairs[step.slot][0]);
+                }
+                if self.penalty.l1 > 0.0 {
+                    // A weight may leave zero only downhill.
+                    for ((entry, slope), weight) in direction.iter_mut().zip(slopes).zip(&weights[first..]) {
+                        *entry = if *weight == 0.0 && *entry * slope >= 0.0 { 0.0 } else { *entry };
+                    }
+                }
+                dot(direction, slopes)
+            })
+        };
+        let slopes: Vec<f64> = self
+            .blocks
+            .par_iter()
+            .zip(direction.par_chunks_mut(BLOCK))
+            .enumerate()
+            .map(fill)
+            .collect();
+        slopes.iter().sum()
+    }
+}
+
+impl Block {
+    /// For each of these slots: `s.g`, `y.Dg`, and `s.y'` and `y.Dy'` with the last slot's `y'`.
+    #[inline(always)]
+    fn products<S: Simd>(&self, simd: S, slots: &[usize], slopes: &[f64]) -> Vec<[f64; 4]> {
+        let newest = &self.pairs[slots[slots.len() - 1]][1];
+        let mut narrowed = [0.0; BLOCK];
+        narrowed.iter_mut().zip(slopes).for_each(|(narrow, &slope)| *narrow = slope as f32);
+        let mut products = Vec::with_capacity(slots.len());
+        for &slot in slots {
+            let ([steps, changes], mut sums) = (&self.pairs[slot], [f32x16::splat(simd, 0.0); 4]);
+            for at in (0..steps.len() / WIDTH).map(|vector| vector * WIDTH) {
+                let [step, change, scale, slope, newest] = [
+                    &steps[at..],
+                    &changes[at..],
+                    &self.scales[at..],
+                    &narrowed[at..],
+                    &newest[at..],
+                ];
+                let (step, slope, newest) =
+                    (vector(simd, step), vector(simd, slope), vector(simd, newest));
+                let scaled = vector(simd, change) * vector(simd, scale);
+                sums = [
+                    step.mul_add(slope, sums[0]),
+                    scaled.mul_add(slope, sums[1]),
+                    step.mul_add(newest, sums[2]),
+                    scaled.mul_add(newest, sums[3]),
+                ];
+            }
+            products.push(quarters!(at => f64::from(sums[at].reduce_sum())));
+        }
+        products
+    }
+}
+
+#[inline(always)]
+fn vector<S: Simd>(simd: S, values: &[f32]) -> f32x16<S> {
+    f32x16::from_slice(simd, &values[..WIDTH])
+}
+
+#[inline(always)]
+fn subtract(target: &mut [f64], scale: f64, source: &[f32]) {
+    target
+        .iter_mut()
+        .zip(source)
+        .for_each(|(target, &source)| *target -= scale * f64::from(source));
+}
