@@ -8,6 +8,7 @@ use super::chain::{Chain, Transitions};
 use super::corpus::{Corpus, NODES, Predictions, Vocabulary};
 use super::graph::{MOST_CELLS, Scorer, Solver};
 use super::input::{Kind, Recipe};
+use super::scoring::Weights;
 use super::selection::{NamedWeight, Selection, select};
 use super::shape::{Shape, Table};
 use super::wave::cut;
@@ -140,7 +141,7 @@ impl Field {
         let run = |instances: Range<usize>| {
             let mut predictions = Predictions::default();
             if solvers.is_empty() {
-                let mut chain = Chain::new(shape, corpus, weights, &transitions);
+                let mut chain = Chain::new(shape, corpus, Weights::packed(weights), &transitions);
                 vectorized!(simd => for instance in instances {
                     chain.predict(simd, instance, request.marginals, request.ranked, &mut predictions);
                 });

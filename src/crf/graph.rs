@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use fearless_simd::Simd;
 
 use super::corpus::{Corpus, INDICATORS, NODES, PAIRS, Predictions};
-use super::scoring::score_sites;
+use super::scoring::{Weights, score_sites};
 use super::shape::Shape;
 use crate::infer::{CliqueTree, FactorGraph, GraphChains, Method};
 use crate::math::lanes::vectorized;
@@ -241,7 +241,7 @@ impl<F: Real> Scorer<'_, F> {
         let (sites, stride) = (layer.sites(instance), F::padded(table.width));
         if !sites.is_empty() {
             let mut rows = vec![F::ZERO; sites.len() * stride];
-            score_sites(simd, table, layer, sites, self.weights, &mut rows);
+            score_sites(simd, table, layer, sites, Weights::packed(self.weights), &mut rows);
             scores.extend(
                 rows.chunks_exact(stride)
                     .flat_map(|row| &row[..table.width])

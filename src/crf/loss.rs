@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::chain::{Chain, Transitions};
 use super::corpus::{Corpus, NODES, PAIRS};
 use super::graph::{Sampling, Scorer, Solver};
+use super::scoring::{Weights, unpack};
 use super::shape::Shape;
 use super::wave::{Wave, cut};
 use crate::math::lanes::vectorized;
@@ -29,6 +30,7 @@ pub(crate) struct Loss<'a, F> {
     /// By layer.
     residuals: Vec<Aligned<F>>,
     converted: Vec<F>,
+    unpacked: Aligned<F>,
     /// Zeroed arrays with an entry for each feature, which threads borrow to build waves.
     scratch: Mutex<Vec<Vec<u32>>>,
 }
@@ -44,6 +46,7 @@ impl<'a, F: Real> Loss<'a, F> {
             waves: Vec::new(),
             residuals,
             converted: Vec::new(),
+            unpacked: Aligned::default(),
             scratch: Mutex::default(),
         }
     }
@@ -84,17 +87,20 @@ impl<'a, F: Real> Loss<'a, F> {
         let (waves, mut spare) =
             (std::mem::take(&mut self.waves), std::mem::take(&mut self.converted));
         let weights = F::converted(weights, &mut spare);
-        let transitions = Transitions::new(self.shape, weights);
+        let (transitions, mut unpacked) =
+            (Transitions::new(self.shape, weights), std::mem::take(&mut self.unpacked));
+        unpack(&self.shape.tables[NODES], weights, &mut unpacked);
+        let weights = Weights { packed: weights, unpacked: &unpacked };
         let losses: Vec<_> =
             waves.iter().map(|wave| self.add_wave(wave, weights, &transitions, gradient)).collect();
-        (self.waves, self.converted) = (waves, spare);
+        (self.waves, self.converted, self.unpacked) = (waves, spare, unpacked);
         losses.into_iter().sum()
     }
 
     fn add_wave(
         &mut self,
         wave: &Wave<F>,
-        weights: &[F],
+        weights: Weights<F>,
         transitions: &Transitions<F>,
         gradient: &mut [f64],
     ) -> Option<f64> {
@@ -155,7 +161,7 @@ impl<'a, F: Real> Loss<'a, F> {
         strides: &[usize],
         instances: &[u32],
         mut rows: Vec<&mut [F]>,
-        weights: &[F],
+        weights: Weights<F>,
         transitions: &Transitions<F>,
     ) -> (Option<f64>, Vec<f64>) {
         let Self { shape, corpus, solvers, sampling, .. } = *self;
@@ -163,7 +169,7 @@ impl<'a, F: Real> Loss<'a, F> {
             let loss = |&instance: &u32| {
                 let mut rows = self.take_rows(strides, &[instance], &mut rows);
                 solvers[instance as usize].loss(
-                    Scorer { shape, corpus, weights },
+                    Scorer { shape, corpus, weights: weights.packed },
                     instance as usize,
                     sampling,
                     &mut rows,
@@ -221,7 +227,12 @@ impl Stochastic for Loss<'_, f64> {
         weights: &[f64],
         gradient: &mut [f64],
     ) -> Option<f64> {
-        self.add_wave(wave, weights, &Transitions::new(self.shape, weights), gradient)
+        self.add_wave(
+            wave,
+            Weights::packed(weights),
+            &Transitions::new(self.shape, weights),
+            gradient,
+        )
     }
 
     /// The inverse of an instance's mean sum of squared feature values, which is about its curvature.

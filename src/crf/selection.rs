@@ -178,8 +178,13 @@ fn sort_by_frequency(layer: &mut Layer, names: &mut Names) {
     let renumber = || {
         let mut numbers = vec![0; order.len()];
         order.iter().zip(0..).for_each(|(&feature, number)| numbers[feature as usize] = number);
+        // With a site's common features first, the branch between common and rare is easy to predict.
+        let may_sort = layer.values.is_empty();
         layer.features.for_each_row_mut(|row| {
-            row.iter_mut().for_each(|feature| *feature = numbers[*feature as usize])
+            row.iter_mut().for_each(|feature| *feature = numbers[*feature as usize]);
+            if may_sort {
+                row.sort_unstable();
+            }
         });
     };
     (*names, ()) = rayon::join(

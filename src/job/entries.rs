@@ -145,7 +145,7 @@ impl Entries {
 
     pub fn choice<T: Copy>(&self, key: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
         let names: Vec<String> = choices.iter().map(|(name, _)| format!("\"{name}\"")).collect();
-        self.get(key, &format!("{}", names.join(" or ")), |value| {
+        self.get(key, &names.join(" or "), |value| {
             let wanted = value.as_str()?.replace('_', "-");
             choices
                 .iter()

@@ -1,6 +1,6 @@
 //! A job written back as a job file, with every default filled in.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use toml::Value;
 
@@ -8,12 +8,12 @@ use super::settings::{FORMATS, Family, Job, KINDS, METHODS, OPTIMIZERS, SCHEDULE
 use crate::crf::{Categorical, Kind};
 
 /// Absolute, so that the saved job runs from any folder.
-fn path(path: &PathBuf) -> Value {
-    path.canonicalize().unwrap_or_else(|_| path.clone()).to_string_lossy().as_ref().into()
+fn path(path: &Path) -> Value {
+    path.canonicalize().unwrap_or_else(|_| path.into()).to_string_lossy().as_ref().into()
 }
 
 fn paths(paths: &[PathBuf]) -> Value {
-    Value::Array(paths.iter().map(path).collect())
+    Value::Array(paths.iter().map(|file| path(file)).collect())
 }
 
 fn groups(groups: &[Vec<PathBuf>]) -> Value {

@@ -124,8 +124,9 @@ pub(crate) fn combine<'a, F: Real, S: Simd>(
     });
 }
 
+/// Adds `coefficient` times a row, from its lane `first` on.
 #[inline(always)]
-fn add_term<F: Real, S: Simd, const N: usize>(
+pub(crate) fn add_term<F: Real, S: Simd, const N: usize>(
     simd: S,
     sums: &mut [F::Vector<S>; N],
     (coefficient, row): (F, &[F]),

@@ -17,7 +17,7 @@ const PREPARED_INSTANCES: usize = 512;
 /// The automatic rate is tried on at most this many instances.
 const TRIAL_INSTANCES: usize = 1000;
 /// The automatic schedule halves the rate within this many passes.
-const HALVING_PASSES: f64 = 10.0;
+const HALVING_PASSES: f64 = 25.0;
 
 /// A loss that is a sum over instances.
 pub(crate) trait Stochastic: Sync {
@@ -167,13 +167,16 @@ impl Descent {
 
     fn current_rate(&self) -> f64 {
         let step = self.steps as f64;
-        // With strong convexity `l2 / N`, the best rate tends to `N / (l2 k)` (Bottou, 2012).
-        let decay = || {
-            (self.rate * self.penalty.l2).max((HALVING_PASSES * self.steps_per_pass as f64).recip())
+        // With strong convexity `l2 / N` in every direction, the best rate of plain descent tends to
+        // `N / (l2 k)` (Bottou, 2012).
+        let convexity = if self.squares.is_empty() && self.penalty.applies_to_all() {
+            self.penalty.l2
+        } else {
+            0.0
         };
-        let automatic =
-            if self.squares.is_empty() { Schedule::Inverse } else { Schedule::Constant };
-        match self.pace.schedule.unwrap_or(automatic) {
+        let decay =
+            || (self.rate * convexity).max((HALVING_PASSES * self.steps_per_pass as f64).recip());
+        match self.pace.schedule.unwrap_or(Schedule::Inverse) {
             Schedule::Constant => self.rate,
             Schedule::Inverse => self.rate / (1.0 + self.pace.decay.unwrap_or_else(decay) * step),
             Schedule::InverseSquareRoot => self.rate / (1.0 + step.sqrt()),
@@ -268,16 +271,19 @@ fn best_rate(first: f64, mut trial: impl FnMut(f64) -> Option<f64>) -> f64 {
     let Some(value) = objective(first) else { return first };
     let mut best = (value, first);
     for factor in [2.0, 0.5] {
+        // Trials are noisy, so one that is worse does not end the search.
+        let (mut rate, mut failures) = (first, 0);
         for _ in 0..60 {
-            let rate = best.1 * factor;
-            match objective(rate) {
-                Some(value)
-                    if value < best.0
-                        || (value.is_infinite() && best.0.is_infinite() && factor < 1.0) =>
-                {
-                    best = (value, rate)
-                }
-                _ => break,
+            rate *= factor;
+            let value = objective(rate).unwrap_or(f64::INFINITY);
+            failures = if value < best.0 || (best.0.is_infinite() && factor < 1.0) {
+                0
+            } else {
+                failures + 1
+            };
+            best = if failures == 0 { (value, rate) } else { best };
+            if failures == 3 {
+                break;
             }
         }
         if best.1 != first {

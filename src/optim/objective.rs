@@ -69,6 +69,10 @@ impl Penalty {
         !(self.exempt.0..self.exempt.1).contains(&weight)
     }
 
+    pub fn applies_to_all(self) -> bool {
+        self.exempt.0 == self.exempt.1
+    }
+
     /// Cuts a range of weights into runs, each with a penalty that has no exceptions.
     #[inline(always)]
     pub fn within(self, range: Range<usize>) -> impl Iterator<Item = (Range<usize>, Self)> {

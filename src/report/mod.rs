@@ -6,4 +6,4 @@ mod tables;
 
 pub use atoms::AtomScores;
 pub use labels::{LabelScore, LabelScores};
-pub(crate) use tables::{Cell, Table, csv, read_weights};
+pub(crate) use tables::{Cell, Table, csv, read_weights, starts_a_formula};

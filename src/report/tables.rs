@@ -8,9 +8,10 @@ use crate::error::Result;
 use crate::math::LARGEST_WEIGHT;
 use crate::source::Source;
 
-/// A spreadsheet runs a cell that starts with one of these. The apostrophe, which makes a cell
-/// text, is here so that removing one from the front always undoes the escape.
-const TRIGGERS: [char; 7] = ['=', '+', '-', '@', '\t', '\r', '\''];
+/// Whether a spreadsheet would run a cell with this text. A leading apostrophe keeps it text.
+pub(crate) fn starts_a_formula(text: &str) -> bool {
+    text.starts_with(['=', '+', '-', '@', '\t', '\r'])
+}
 
 #[derive(Clone, Copy)]
 pub(crate) enum Cell<'a> {
@@ -46,7 +47,10 @@ impl Table {
         for cell in cells {
             self.cell.clear();
             _ = match cell {
-                Cell::Text(text) if text.starts_with(TRIGGERS) => write!(self.cell, "'{text}"),
+                // An apostrophe gets one too, so that removing one always undoes the escape.
+                Cell::Text(text) if starts_a_formula(text) || text.starts_with('\'') => {
+                    write!(self.cell, "'{text}")
+                }
                 Cell::Text(text) => self.cell.write_str(text),
                 // Adding zero turns a negative zero into a plain one.
                 Cell::Number(number) => {

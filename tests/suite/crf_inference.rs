@@ -28,6 +28,9 @@ struct Instance {
 /// Weights by their row in a table with three label columns.
 type Weights = BTreeMap<String, f64>;
 
+/// Labellings with their log probabilities.
+type Ranking = Vec<(f64, Vec<usize>)>;
+
 fn labellings(labels: usize, nodes: usize) -> impl Iterator<Item = Vec<usize>> {
     (0..labels.pow(nodes as u32)).map(move |number| {
         (0..nodes as u32).map(|node| number / labels.pow(node) % labels).collect()
@@ -121,7 +124,7 @@ impl Instance {
     }
 
     /// Every labelling with its log probability, most probable first, and the loss and its gradient.
-    fn solve(&self, weights: &Weights) -> (Vec<(f64, Vec<usize>)>, f64, HashMap<String, f64>) {
+    fn solve(&self, weights: &Weights) -> (Ranking, f64, HashMap<String, f64>) {
         let score = |labelling: Vec<usize>| {
             (
                 self.counts(&labelling).iter().map(|(row, count)| weights[row] * count).sum(),

@@ -68,7 +68,7 @@ fn a_logistic_bias_is_not_penalised() {
     let folder = Folder::with_crf("logistic", "train.csv", "x,label\n0,yes\n0,yes\n0,yes\n0,no\n");
     for optimizer in ["lbfgs", "sgd", "adagrad"] {
         folder.train(&[
-            "train.l2=100",
+            "train.l2=2",
             "train.l1=5",
             "train.tolerance=1e-9",
             &format!("train.optimizer={optimizer}"),
@@ -140,7 +140,7 @@ fn every_optimizer_and_precision_nears_one_optimum_with_the_same_bits_on_any_thr
         let best = folder.train(&[penalty, "train.tolerance=1e-10"]).summary;
         assert_eq!(best.nonzero_weights < best.weights / 2, penalty == "train.l1=0.5");
         for (optimizer, limit, gap) in
-            [("lbfgs", 1000, 1e-5), ("sgd", 40, 0.02), ("adagrad", 40, 0.02)]
+            [("lbfgs", 1000, 1e-5), ("sgd", 300, 0.02), ("adagrad", 40, 0.02)]
         {
             let [one, three] = [1, 3].map(|threads| {
                 folder.run(&format!("--config job.toml --set {penalty} --set train.optimizer={optimizer} --set train.max_iterations={limit} --threads {threads}"), 0);

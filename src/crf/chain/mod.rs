@@ -10,7 +10,7 @@ use self::links::Links;
 pub(super) use self::links::Transitions;
 use self::posterior::{Lattice, PairSums};
 use super::corpus::{Corpus, NODES, PAIRS, Predictions};
-use super::scoring::score_sites;
+use super::scoring::{Weights, score_sites};
 use super::shape::Shape;
 use crate::math::real::{Aligned, Real};
 use crate::math::vectors::{accumulate, row_mut};
@@ -19,7 +19,7 @@ use crate::math::vectors::{accumulate, row_mut};
 pub(super) struct Chain<'a, F> {
     shape: &'a Shape,
     corpus: &'a Corpus,
-    weights: &'a [F],
+    weights: Weights<'a, F>,
     transitions: &'a Transitions<F>,
     /// Labels, padded to whole vectors.
     stride: usize,
@@ -38,7 +38,7 @@ impl<'a, F: Real> Chain<'a, F> {
     pub fn new(
         shape: &'a Shape,
         corpus: &'a Corpus,
-        weights: &'a [F],
+        weights: Weights<'a, F>,
         transitions: &'a Transitions<F>,
     ) -> Self {
         let stride = F::padded(shape.labels);
@@ -92,7 +92,7 @@ impl<'a, F: Real> Chain<'a, F> {
             &shape.tables[PAIRS],
             &corpus.layers[PAIRS],
             pairs,
-            weights,
+            Weights::packed(weights.packed),
             &mut self.pair_scores,
         );
         for row in self.pair_scores.chunks_exact_mut(width) {

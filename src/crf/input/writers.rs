@@ -13,6 +13,7 @@ use super::pieces::{Piece, ending};
 use super::records::{cells, number, unquoted};
 use crate::crf::corpus::{Corpus, Predictions};
 use crate::crf::names::Names;
+use crate::report::starts_a_formula;
 
 /// A labelling's rank, counted from 1, and its probability.
 type Rank = Option<(usize, f64)>;
@@ -246,8 +247,7 @@ struct Table {
 impl Table {
     /// Text that a spreadsheet would run gets an apostrophe. A signed number stays a number.
     fn cell(&mut self, text: &str) {
-        let runs =
-            text.starts_with(['=', '+', '-', '@', '\t', '\r']) && number(text, b';').is_none();
+        let runs = starts_a_formula(text) && number(text, b';').is_none();
         let guard = if runs { "'" } else { "" };
         if text.bytes().any(|byte| byte == self.separator || b"\"\r\n,;\t".contains(&byte)) {
             self.text.extend(["\"", guard, &text.replace('"', "\"\""), "\""]);
