@@ -71,7 +71,7 @@ pub enum Command {
         /// Add the probability of each label at each token (CRF)
         #[arg(long)]
         marginals: bool,
-        /// Add the K most probable labellings (chain CRF, logistic)
+        /// Add the K most probable labellings (CRF)
         #[arg(long, value_name = "K")]
         nbest: Option<NonZeroUsize>,
         /// Write to this file, not to standard output
@@ -151,9 +151,11 @@ pub struct ModelArguments {
 }
 
 impl ModelArguments {
-    /// The files that the model may be read from.
-    pub fn files(&self) -> [PathBuf; 2] {
-        [self.model.clone(), self.model.join("model.bin")]
+    /// The files that hold the model.
+    pub fn files(&self) -> [PathBuf; 4] {
+        let [model, table, rules] =
+            ["model.bin", "weights.csv", "learned.mln"].map(|name| self.model.join(name));
+        [self.model.clone(), model, table, rules]
     }
     pub fn open(&self) -> Result<(Model, Inference)> {
         let Self { method, samples, seed, .. } = *self;

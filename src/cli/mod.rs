@@ -124,20 +124,20 @@ fn predict(
     mut sink: Sink,
     display: &Display,
 ) -> Result<()> {
+    let progress: Progress = &|event| display.show(event);
     let outcome = match model {
         Model::Crf(_) if inputs.is_empty() => {
             usage(Usage::MissingRequiredArgument, "give a file to label, or - for standard input")
         }
         Model::Crf(model) => inputs.iter().try_for_each(|input| {
-            model.predict(input, tagging, &inference, &mut |text| sink.write(text))
+            model.predict(input, tagging, &inference, &mut |text| sink.write(text), progress)
         }),
         Model::MarkovLogic(_) if tagging.nbest > 0 => usage(
             Usage::ArgumentConflict,
             "--nbest is for CRFs, and this model is a Markov logic network",
         ),
         Model::MarkovLogic(model) => {
-            let table =
-                model.predict(&read(inputs)?, &inference, &|event| display.show(event))?.to_csv();
+            let table = model.predict(&read(inputs)?, &inference, progress)?.to_csv();
             display.finish();
             sink.write(&table)
         }

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::chain::{Chain, Transitions};
 use super::corpus::{Corpus, NODES, Predictions, Vocabulary};
-use super::graph::{MOST_CELLS, Scorer, Solver};
+use super::graph::{MOST_CELLS, Request, Scorer, Solver};
 use super::input::{Kind, Recipe};
 use super::scoring::Weights;
 use super::selection::{NamedWeight, Selection, select};
@@ -27,16 +27,6 @@ pub(crate) struct Field {
     pub vocabulary: Vocabulary,
     pub shape: Shape,
     pub weights: Vec<f64>,
-}
-
-/// What to predict besides the best labelling, and how.
-#[derive(Clone, Copy)]
-pub(crate) struct Request {
-    pub marginals: bool,
-    pub ranked: usize,
-    pub method: Method,
-    pub samples: u64,
-    pub key: Key,
 }
 
 /// Some consecutive features of one layer or, with no layer, the plain transitions.
@@ -67,6 +57,16 @@ impl Field {
             .find("bias")
             .filter(|_| self.recipe.kind() == Kind::Logistic);
         bias.map_or(0..0, |bias| self.shape.tables[NODES].weights_of(bias as usize))
+    }
+
+    /// Whether a corpus has any of this model's features, other than the bias that readers add.
+    pub fn recognises(&self, corpus: &Corpus) -> bool {
+        let bias = self.vocabulary.features[NODES].find("bias");
+        corpus
+            .layers
+            .iter()
+            .flat_map(|layer| layer.features.items())
+            .any(|&feature| Some(feature) != bias)
     }
 
     /// The most labels that one weight joins.
@@ -137,6 +137,12 @@ impl Field {
         request: Request,
     ) -> Result<Predictions> {
         let (shape, solvers) = (&self.shape, self.solvers(corpus, request.method, request.key)?);
+        if request.ranked > 0 && !solvers.iter().all(Solver::is_exact) {
+            return Err(Error::input(
+                "a graph that is sampled has no ranked labellings",
+                "remove --nbest; --marginals shows how sure each label is",
+            ));
+        }
         let transitions = Transitions::new(shape, weights);
         let run = |instances: Range<usize>| {
             let mut predictions = Predictions::default();
@@ -150,8 +156,7 @@ impl Field {
                     solvers[instance].predict(
                         Scorer { shape, corpus, weights },
                         instance,
-                        request.samples,
-                        request.marginals,
+                        request,
                         &mut predictions,
                     );
                 }

@@ -9,6 +9,7 @@ use super::scoring::{Weights, score_sites};
 use super::shape::Shape;
 use crate::infer::{CliqueTree, FactorGraph, GraphChains, Method};
 use crate::math::lanes::vectorized;
+use crate::math::linear::dot;
 use crate::math::random::Key;
 use crate::math::real::Real;
 
@@ -29,6 +30,16 @@ pub(crate) enum Sampling {
     Step,
     /// This many draws from fresh chains, whose stream has this number.
     Fresh { samples: u64, stream: u64 },
+}
+
+/// What to predict besides the best labelling, and how.
+#[derive(Clone, Copy)]
+pub(crate) struct Request {
+    pub marginals: bool,
+    pub ranked: usize,
+    pub method: Method,
+    pub samples: u64,
+    pub key: Key,
 }
 
 pub(super) struct Solver {
@@ -183,16 +194,51 @@ impl Solver {
         }
     }
 
+    /// The `count` most probable labellings and their probabilities, by Lawler's method: the rest
+    /// of the space around each one found is split into a part for each node at which to first differ.
+    fn ranked(&self, tree: &CliqueTree, scores: &[f64], count: usize) -> Vec<(f64, Vec<u32>)> {
+        let (states, unary) = (self.graph.states, self.graph.variables * self.graph.states);
+        let log_partition = tree.marginals(scores, &mut vec![0.0; scores.len()]);
+        // A part is its unary scores, with minus infinity for what it excludes.
+        let best_of = |part: Vec<f64>| {
+            let (labels, mut counts) =
+                (tree.most_probable(&[&part, &scores[unary..]].concat()), vec![0.0; scores.len()]);
+            self.observe(|node| labels[node as usize], &mut counts);
+            (dot(scores, &counts), labels, part)
+        };
+        let (mut parts, mut found) = (vec![best_of(scores[..unary].to_vec())], Vec::new());
+        while let Some((score, labels, mut rest)) = parts.pop() {
+            found.push(((score - log_partition).exp().min(1.0), labels.clone()));
+            for (node, &label) in labels.iter().enumerate().filter(|_| found.len() < count) {
+                let (row, chosen) =
+                    (node * states..(node + 1) * states, node * states + label as usize);
+                let mut differing = rest.clone();
+                differing[chosen] = f64::NEG_INFINITY;
+                if differing[row.clone()].iter().any(|score| score.is_finite()) {
+                    parts.push(best_of(differing));
+                }
+                row.filter(|&entry| entry != chosen)
+                    .for_each(|entry| rest[entry] = f64::NEG_INFINITY);
+            }
+            parts.sort_by(|left, right| left.0.total_cmp(&right.0));
+            parts.drain(..parts.len().saturating_sub(count - found.len()));
+        }
+        found
+    }
+
     /// Appends the most probable labelling; on a sampled graph, each node's most probable label.
     pub fn predict(
         &self,
         model: Scorer<f64>,
         instance: usize,
-        samples: u64,
-        with_marginals: bool,
+        request: Request,
         predictions: &mut Predictions,
     ) {
+        let Request { marginals: with_marginals, samples, ranked, .. } = request;
         let scores = model.scores(instance);
+        if let Some(tree) = self.tree.as_ref().filter(|_| ranked > 0) {
+            predictions.ranked.push(self.ranked(tree, &scores, ranked));
+        }
         let mut marginals = Vec::new();
         if with_marginals || !self.is_exact() {
             marginals.resize(scores.len(), 0.0);

@@ -1,5 +1,6 @@
 //! Conditional random fields: chains, graphs and logistic regression.
 
+mod centring;
 mod chain;
 mod corpus;
 mod field;
@@ -14,9 +15,10 @@ mod stored;
 mod training;
 mod wave;
 
+pub(crate) use centring::Centring;
 pub(crate) use corpus::Corpus;
-pub(crate) use field::{Field, Piece, Request};
-pub(crate) use graph::Sampling;
+pub(crate) use field::{Field, Piece};
+pub(crate) use graph::{Request, Sampling};
 pub(crate) use input::{Categorical, Format, Kind, Recipe};
 pub(crate) use names::Names;
 pub(crate) use selection::{BYTES_PER_WEIGHT, NamedWeight, Selection};

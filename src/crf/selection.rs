@@ -126,9 +126,9 @@ pub(super) fn select(
             }
             _ => {
                 let cause = format!(
-                    "the weight of `{}` with the labels [{}] has no place in this kind of model",
+                    "train.init has the weight `{} [{}]`, which has no place in this kind of model",
                     weight.feature,
-                    weight.labels.join(", ")
+                    weight.labels.join(" ")
                 );
                 return Err(Error::input(
                     cause,

@@ -11,8 +11,9 @@ use crate::math::real::Real;
 
 /// Squares of larger feature values would overflow the optimiser's `f32` memory.
 const LARGEST_VALUE: f64 = 1e15;
-/// `f32` is for corpora where it saves time that one would notice, and whose values suit it.
-const SINGLE_PRECISION_NODES: usize = 10_000;
+/// With fewer nodes than this, training takes no time that anyone would notice.
+const SMALL_NODES: usize = 10_000;
+/// `f32` is for larger corpora whose feature values are at most this.
 const SINGLE_PRECISION_VALUE: f64 = 1e4;
 
 pub(crate) struct Training {
@@ -44,10 +45,12 @@ impl Training {
         self.solvers.iter().filter(|solver| !solver.is_exact()).count()
     }
 
+    pub fn is_small(&self) -> bool {
+        self.corpus.labels.len() < SMALL_NODES
+    }
+
     pub fn suits_single_precision(&self) -> bool {
-        self.corpus.labels.len() >= SINGLE_PRECISION_NODES
-            && self.largest_value <= SINGLE_PRECISION_VALUE
-            && self.solvers.is_empty()
+        !self.is_small() && self.largest_value <= SINGLE_PRECISION_VALUE && self.solvers.is_empty()
     }
 
     pub fn loss<'a, F: Real>(&'a self, field: &'a Field) -> Loss<'a, F> {

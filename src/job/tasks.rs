@@ -139,6 +139,9 @@ fn advice(stop_reason: StopReason, unbounded: &[String]) -> Option<String> {
         StopReason::NoStepFound => {
             "the weights may be far from the optimum. Raise train.l2, and rescale any feature whose values are very large"
         }
+        StopReason::Stalled => {
+            "features on very different scales are the usual cause. Rescale them, or set train.optimizer = \"lbfgs\""
+        }
         StopReason::IterationLimit => {
             "the weights are not yet at the optimum. Raise train.max_iterations"
         }

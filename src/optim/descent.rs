@@ -16,8 +16,11 @@ use crate::math::random::Key;
 const PREPARED_INSTANCES: usize = 512;
 /// The automatic rate is tried on at most this many instances.
 const TRIAL_INSTANCES: usize = 1000;
-/// The automatic schedule halves the rate within this many passes.
+/// The automatic schedule halves the rate within this many passes, but of at least this many steps.
 const HALVING_PASSES: f64 = 25.0;
+const LEAST_STEPS: usize = 16;
+/// Where AdaGrad's trials begin: the size of a weight's first step.
+const ADAPTIVE_RATE: f64 = 0.25;
 
 /// A loss that is a sum over instances.
 pub(crate) trait Stochastic: Sync {
@@ -119,7 +122,7 @@ impl Descent {
         };
         let rate = pace.rate.unwrap_or_else(|| {
             let first = if adaptive {
-                0.1
+                ADAPTIVE_RATE
             } else {
                 loss.safe_rate(&weights).min(0.5 * count as f64 / penalty.l2)
             };
@@ -174,8 +177,10 @@ impl Descent {
         } else {
             0.0
         };
-        let decay =
-            || (self.rate * convexity).max((HALVING_PASSES * self.steps_per_pass as f64).recip());
+        let decay = || {
+            (self.rate * convexity)
+                .max((HALVING_PASSES * self.steps_per_pass.max(LEAST_STEPS) as f64).recip())
+        };
         match self.pace.schedule.unwrap_or(Schedule::Inverse) {
             Schedule::Constant => self.rate,
             Schedule::Inverse => self.rate / (1.0 + self.pace.decay.unwrap_or_else(decay) * step),

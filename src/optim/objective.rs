@@ -151,6 +151,8 @@ pub enum StopReason {
     ChainsDidNotMix,
     /// No step lowered the objective, although its gradient says that one should.
     NoStepFound,
+    /// SGD or AdaGrad stopped improving while still far from the optimum.
+    Stalled,
     /// `max_iterations` was reached.
     IterationLimit,
 }
@@ -180,6 +182,7 @@ impl fmt::Display for StopReason {
             Self::NoFiniteOptimum => "no finite optimum",
             Self::ChainsDidNotMix => "chains did not mix",
             Self::NoStepFound => "no step lowered the objective",
+            Self::Stalled => "stalled far from the optimum",
             Self::IterationLimit => "reached max_iterations",
         })
     }

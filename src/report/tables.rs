@@ -96,8 +96,13 @@ pub(crate) fn read_weights(source: &Source, key: &str) -> Result<Vec<(String, Ve
         let labels: Vec<usize> =
             (1..).map_while(|number| column(&header, &format!("label_{number}"))).collect();
 
-        let read = |record: StringRecord| {
+        // Names may start or end with spaces, unless the header shows that cells are padded.
+        let is_padded = header.iter().any(|cell| cell.trim() != cell);
+        let read = |mut record: StringRecord| {
             let start = record.position().map_or(0, |position| position.byte() as usize);
+            if is_padded {
+                record.trim();
+            }
             let blank =
                 source.text()[start..].find(|character| character != '\r' && character != '\n');
             let place = source.place(start + blank.unwrap_or(0));

@@ -176,14 +176,11 @@ impl Instance {
         }
     }
 
-    /// Then checks the best labelling and the marginals, and for a chain the next best.
-    fn check_predictions(&self, folder: &Folder, weights: &Weights, ranked: bool) {
+    /// Then checks the best labelling and the marginals, and the next best.
+    fn check_predictions(&self, folder: &Folder, weights: &Weights) {
         let (all, ..) = self.solve(weights);
         folder.run("--config job.toml", 0);
-        let found = folder.json(&format!(
-            "predict --model run train.jsonl --marginals{}",
-            if ranked { " --nbest 5" } else { "" }
-        ));
+        let found = folder.json("predict --model run train.jsonl --marginals --nbest 5");
         let chance_of = |labels: &Value| {
             let number = |label: &Value| label.as_str().unwrap()[1..].parse().unwrap();
             let labelling: Vec<usize> = labels.as_array().unwrap().iter().map(number).collect();
@@ -201,7 +198,7 @@ impl Instance {
                 1e-6,
             );
         }
-        for (rank, (log_chance, _)) in all.iter().enumerate().take(if ranked { 5 } else { 0 }) {
+        for (rank, (log_chance, _)) in all.iter().enumerate().take(5) {
             assert_close(chance_of(&found["ranked"][rank]["labels"]), *log_chance, 1e-9);
             assert_close(
                 found["ranked"][rank]["probability"].as_f64().unwrap(),
@@ -226,7 +223,7 @@ fn chains_and_clique_trees_match_brute_force_at_every_vector_width() {
                 instance.random_weights(random, size),
             );
             instance.check_gradient(&folder, &weights, "", 1e-9);
-            instance.check_predictions(&folder, &weights, kind == "chain-crf");
+            instance.check_predictions(&folder, &weights);
         }
     }
 }
@@ -255,7 +252,7 @@ fn graphs_with_wide_factors_and_indicators_match_brute_force_exactly_and_by_samp
         let [exact, sampled] =
             [(); 2].map(|()| Folder::with_crf("graph-crf", "train.jsonl", &instance.json(true)));
         instance.check_gradient(&exact, &weights, "", 1e-9);
-        instance.check_predictions(&exact, &weights, false);
+        instance.check_predictions(&exact, &weights);
         instance.weight = 1.0;
         sampled.write("train.jsonl", instance.json(true));
         instance.check_gradient(&sampled, &weights, " --methods gibbs --samples 200000", 0.015);

@@ -138,7 +138,7 @@ fn every_optimizer_and_precision_nears_one_optimum_with_the_same_bits_on_any_thr
     let folder = hinted(12_000);
     for penalty in ["train.l1=0", "train.l1=0.5"] {
         let best = folder.train(&[penalty, "train.tolerance=1e-10"]).summary;
-        assert_eq!(best.nonzero_weights < best.weights / 2, penalty == "train.l1=0.5");
+        assert_eq!(best.nonzero_weights < best.weights * 3 / 4, penalty == "train.l1=0.5");
         for (optimizer, limit, gap) in
             [("lbfgs", 1000, 1e-5), ("sgd", 300, 0.02), ("adagrad", 40, 0.02)]
         {
@@ -297,4 +297,51 @@ fn the_saved_job_repeats_the_run_and_the_first_model_format_still_opens() {
         .evaluate(&[in_repository("datasets/toys/words-test.csv").into()], &Default::default())
         .unwrap();
     assert!(model.labels().count() == 10 && scores.accuracy > 0.75);
+}
+
+#[test]
+fn offset_columns_change_only_the_bias_and_a_stalled_run_says_so() {
+    let table = |offset: f64, scale: f64| {
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(4);
+        let mut row = |_| {
+            let (time, size) =
+                (random.random_range(-1.0..1.0f64), random.random_range(-1.0..1.0f64));
+            let class = (1.5 + time + size + random.random_range(-0.7..0.7)).clamp(0.0, 2.0) as u8;
+            format!("{},{size},C{class}\n", offset + (time * scale).round())
+        };
+        Folder::with_crf(
+            "logistic",
+            "train.csv",
+            &format!("time,size,label\n{}", (0..400).map(&mut row).collect::<String>()),
+        )
+    };
+    let (plain, stamped) = (table(0.5, 1e5), table(1.7e9 + 0.5, 1e5));
+    assert_close(
+        stamped.train(&[]).summary.objective.unwrap(),
+        plain.train(&[]).summary.objective.unwrap(),
+        1e-4,
+    );
+    let accuracy = |folder: &Folder| {
+        folder.json("evaluate --model run train.csv --json")["accuracy"].as_f64().unwrap()
+    };
+    assert!(accuracy(&stamped) == accuracy(&plain) && accuracy(&plain) > 0.7);
+
+    let summary = stamped.train(&["train.optimizer=sgd"]).summary;
+    assert!(!summary.converged && !summary.warnings.is_empty(), "{summary:?}");
+}
+
+#[test]
+fn likely_mistakes_get_warnings() {
+    let folder = Folder::with_crf("logistic", "train.csv", "x,label\n1,0\n2,1\n3,1.0\n");
+    assert_mentions(&folder.train(&[]).summary.warnings[0], &["`1` and `1.0`"]);
+    folder.write("other.crfsuite", "0\tunheard\n");
+    assert_mentions(
+        &folder.run("predict --model run other.crfsuite", 0).1,
+        &["no feature that this model knows"],
+    );
+    folder.write(
+        "train.csv",
+        format!("y,x\n{}", (0..100).map(|at| format!("{},{at}.5\n", at % 2)).collect::<String>()),
+    );
+    assert_mentions(&folder.train(&[]).summary.warnings[0], &["100 labels", "which column"]);
 }

@@ -1,12 +1,14 @@
 //! Using a CRF: labelling files, and scoring labelled ones.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use crate::crf::{Corpus, Field, Kind, Names, Piece, Request, StoredField};
+use crate::crf::{Corpus, Field, Names, Piece, Request, StoredField};
 use crate::error::{Error, Result};
 use crate::job::model_file;
+use crate::job::progress::{Event, Progress};
 use crate::job::results::Weight;
 use crate::job::settings::Inference;
 use crate::math::random::Key;
@@ -24,7 +26,7 @@ pub struct Crf(pub(super) Box<Field>);
 pub struct Tagging {
     /// The probability of each label at each token.
     pub marginals: bool,
-    /// This many of the most probable labellings, with their probabilities. Not for graphs.
+    /// This many of the most probable labellings, with their probabilities. Not for sampled graphs.
     pub nbest: usize,
 }
 
@@ -65,22 +67,29 @@ impl Crf {
         tagging: Tagging,
         inference: &Inference,
         write: &mut (dyn FnMut(&str) -> Result<()> + Send),
+        progress: Progress,
     ) -> Result<()> {
         let field = &self.0;
-        if tagging.nbest > 0 && field.recipe.kind() == Kind::Graph {
-            return Err(Error::input(
-                "a graph CRF gives only its best labelling",
-                "remove --nbest; --marginals shows how sure each label is",
-            ));
-        } else if tagging.nbest > MOST_RANKED {
+        if tagging.nbest > MOST_RANKED {
             return Err(Error::input(
                 format!("at most {MOST_RANKED} labellings can be listed"),
                 "lower --nbest",
             ));
         }
-        let predict =
-            |corpus: &Corpus| field.predict(&field.weights, corpus, request(tagging, inference));
-        field.recipe.annotate(input.as_ref(), &field.vocabulary, &predict, write)
+        let (seen, recognised) = (AtomicBool::new(false), AtomicBool::new(false));
+        let predict = |corpus: &Corpus| {
+            seen.store(true, Relaxed);
+            recognised.fetch_or(field.recognises(corpus), Relaxed);
+            field.predict(&field.weights, corpus, request(tagging, inference))
+        };
+        field.recipe.annotate(input.as_ref(), &field.vocabulary, &predict, write)?;
+        if seen.into_inner() && !recognised.into_inner() {
+            let input = input.as_ref().display();
+            progress(Event::Warning(&format!(
+                "{input} has no feature that this model knows, so its labels are guesses; check its format against the training data"
+            )));
+        }
+        Ok(())
     }
 
     /// Scores its predictions on labelled files.

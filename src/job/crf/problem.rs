@@ -1,0 +1,132 @@
+//! A CRF job's inputs, read and checked.
+
+use std::path::{Path, PathBuf};
+
+use super::model::{Crf, HeldOut};
+use crate::crf::{Field, Kind, NamedWeight, Recipe, Training};
+use crate::error::{Error, Result};
+use crate::job::model_file::{self, Stored};
+use crate::job::optimize::Log;
+use crate::job::progress::{Event, Progress};
+use crate::job::settings::{FieldSettings, Job};
+use crate::math::random::Key;
+use crate::optim::Penalty;
+use crate::report::read_weights;
+use crate::source::Source;
+
+pub(super) struct Problem {
+    pub field: Field,
+    pub training: Training,
+    pub penalty: Penalty,
+}
+
+impl Problem {
+    pub fn read(
+        job: &Job,
+        settings: &FieldSettings,
+        log: &mut Log,
+        progress: Progress,
+    ) -> Result<Self> {
+        progress(Event::Stage("reading"));
+        let FieldSettings { kind, format, template, label, sequence, categorical, selection } =
+            settings.clone();
+        let template = template.map(Source::read).transpose()?;
+        let mut recipe = Recipe::new(kind, format, template.as_ref(), label, sequence, categorical)
+            .map_err(|error| error.or_at(job.file.display()))?;
+        let paths = job.train.concat();
+        let (mut corpus, vocabulary) = recipe.read_training(&paths)?;
+        let mut given = Vec::new();
+        job.init.iter().try_for_each(|path| read_init(path, &mut given))?;
+        log.seconds.read = log.lap();
+
+        let located = |error: Error| error.or_at(paths[0].display());
+        let field =
+            Field::new(recipe, &mut corpus, vocabulary, selection, &given).map_err(located)?;
+        if let Some(doubt) = doubt_about_labels(&field, corpus.labels.len()) {
+            progress(Event::Warning(&doubt));
+        }
+        let training =
+            Training::new(&field, corpus, job.inference.method, Key::new(job.inference.seed))
+                .map_err(located)?;
+        Ok(Self { penalty: job.penalty.exempting(field.unpenalised()), field, training })
+    }
+
+    pub fn held_out(&self, job: &Job) -> Result<[Option<HeldOut>; 2]> {
+        let read = |paths: Vec<PathBuf>| {
+            (!paths.is_empty()).then(|| HeldOut::read(&self.field, &paths)).transpose()
+        };
+        Ok([read(job.validation.concat())?, read(job.test.concat())?])
+    }
+
+    pub fn method(&self) -> &'static str {
+        match (self.field.recipe.kind(), self.training.sampled()) {
+            (Kind::Chain, _) => "forward-backward",
+            (Kind::Logistic, _) => "softmax",
+            (Kind::Graph, 0) => "clique-tree",
+            (Kind::Graph, sampled) if sampled == self.training.corpus.len() => "gibbs",
+            (Kind::Graph, _) => "clique-tree and gibbs",
+        }
+    }
+}
+
+/// Appends the weights of a table or a model.
+fn read_init(path: &Path, given: &mut Vec<NamedWeight>) -> Result<()> {
+    if model_file::is_table(path) {
+        let rows = read_weights(&Source::read(path)?, "feature")?;
+        given.extend(rows.into_iter().map(|(feature, labels, value)| NamedWeight {
+            feature,
+            labels,
+            value,
+        }));
+        return Ok(());
+    }
+    let (name, bytes) = model_file::read(path)?;
+    let Stored::Crf(stored) = model_file::decode(&bytes, &name)? else {
+        return Err(Error::input(
+            "this model is a Markov logic network",
+            "start from a CRF, or remove train.init",
+        )
+        .at(name));
+    };
+    let Crf(other) = Crf::restore(*stored, &name)?;
+    for piece in other.pieces() {
+        other.list(&piece, |position, feature, labels| {
+            let labels = labels.iter().map(|&label| label.into()).collect();
+            given.push(NamedWeight {
+                feature: feature.into(),
+                labels,
+                value: other.weights[position],
+            });
+        });
+    }
+    Ok(())
+}
+
+/// What is suspicious about a model's labels, given the number of tokens in its data.
+fn doubt_about_labels(field: &Field, tokens: usize) -> Option<String> {
+    const CHECK: &str = "check which column is the label";
+    let labels = &field.vocabulary.labels;
+    if labels.len() == 1 {
+        return Some(format!(
+            "the training data has only one label, so there is nothing to learn; {CHECK}"
+        ));
+    } else if labels.len() > 30.max(tokens / 3) {
+        return Some(format!(
+            "there are {} labels, such as `{}`, on only {tokens} tokens; {CHECK}",
+            labels.len(),
+            labels.name(0)
+        ));
+    }
+    // Single letters are often labels in both cases.
+    let plain = |label: &str| match label.trim().parse::<f64>() {
+        Ok(number) => number.to_string(),
+        Err(_) if label.chars().count() == 1 => label.into(),
+        Err(_) => label.trim().to_lowercase(),
+    };
+    let mut seen = foldhash::HashMap::default();
+    let (first, second) =
+        labels.iter().find_map(|label| Some((seen.insert(plain(label), label)?, label)))?;
+    Some(format!(
+        "`{first}` and `{second}` are learned as different labels; if they are one, spell them alike"
+    ))
+}
