@@ -11,7 +11,7 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
-use super::corpus::{Corpus, Layer};
+use super::corpus::{Corpus, Layer, NODES};
 use super::shape::{Table, WORD};
 use crate::math::Rows;
 use crate::math::lanes::vectorized;
@@ -84,7 +84,9 @@ impl<F: Real> Wave<F> {
     ) -> Self {
         let work = |at: usize| work(corpus, tables, instances[at] as usize);
         let total: usize = (0..instances.len()).map(work).sum();
-        let tasks = cut(instances.len(), (total / TASKS).max(LEAST_TASK_WORK), work);
+        // A task pays once for a matrix of label pairs, so with many labels it needs more tokens.
+        let least = LEAST_TASK_WORK.max(tables[NODES].width.pow(2).saturating_mul(40));
+        let tasks = cut(instances.len(), (total / TASKS).max(least), work);
         let index = |(layer, table)| SiteIndex::new(layer, table, &instances, scratch);
         Self { indexes: corpus.layers.iter().zip(tables).map(index).collect(), instances, tasks }
     }

@@ -30,7 +30,8 @@ pub(crate) trait Stochastic: Sync {
 
     fn batch(&self, instances: &[u32]) -> Self::Batch;
 
-    /// The weights that a batch reads, and whose gradient it can change. No weight is in two ranges.
+    /// The weights that a batch reads, and whose gradient it can change. Any two ranges, of this
+    /// batch or another, are the same or share no weight; and none comes twice in a batch.
     fn touched(&self, batch: &Self::Batch) -> impl Iterator<Item = Range<usize>>;
 
     /// Adds a batch's summed gradient. Returns its summed loss, unless that was sampled.
@@ -210,63 +211,86 @@ impl Descent {
     }
 
     fn catch_up_all(&mut self) {
-        self.catch_up(0..self.weights.len());
+        let mut first = 0;
+        while let Some(&stamp) = self.stamps.get(first) {
+            let length = self.stamps[first..].iter().take_while(|&&other| other == stamp).count();
+            self.catch_up(first..first + length);
+            first += length;
+        }
         self.stamps.fill(0);
         self.drifts.truncate(1);
     }
 
-    /// Applies the penalty for the steps that these weights have missed.
-    #[inline]
+    /// Applies the penalty for the steps that these weights, which share a stamp, have missed.
+    #[inline(always)]
     fn catch_up(&mut self, range: Range<usize>) {
-        let now = self.drifts[self.drifts.len() - 1];
-        let Penalty { l1, l2, .. } = self.penalty;
-        for index in range.filter(|&index| self.penalty.applies_to(index)) {
-            let (then, weight) =
-                (&self.drifts[self.stamps[index] as usize], &mut self.weights[index]);
-            *weight = match self.squares.get(index) {
+        let last = self.drifts.len() - 1;
+        let stamp = self.stamps.get(range.start).map_or(last, |&stamp| stamp as usize);
+        if stamp == last {
+            return;
+        }
+        let (then, now) = (self.drifts[stamp], self.drifts[last]);
+        self.penalty.for_each_run(
+            range,
+            #[inline(always)]
+            |run, Penalty { l1, l2, .. }| match self.squares.get(run.clone()) {
+                _ if l1 == 0.0 && l2 == 0.0 => {}
                 None => {
-                    shrunk(*weight * then.growth, now.threshold - then.threshold) * now.shrinkage
+                    for weight in &mut self.weights[run] {
+                        *weight = shrunk(*weight * then.growth, now.threshold - then.threshold)
+                            * now.shrinkage;
+                    }
                 }
                 // AdaGrad takes them as one proximal step. A weight never touched has a rate of one.
-                Some(&squares) => {
-                    let length =
-                        (now.rates - then.rates) / if squares > 0.0 { squares.sqrt() } else { 1.0 };
-                    shrunk(*weight, length * l1) / (1.0 + length * l2)
+                Some(squares) => {
+                    for (weight, &squares) in self.weights[run].iter_mut().zip(squares) {
+                        let length = (now.rates - then.rates)
+                            / if squares > 0.0 { squares.sqrt() } else { 1.0 };
+                        *weight = shrunk(*weight, length * l1) / (1.0 + length * l2);
+                    }
                 }
-            };
-        }
+            },
+        );
     }
 
     /// Takes the step, and clears the gradient for the next.
-    #[inline]
+    #[inline(always)]
     fn update(&mut self, range: Range<usize>, rate: f64, share: f64) {
-        let stamp = self.drifts.len() as u32 - 1;
-        for index in range {
-            let (l1, l2) = if self.penalty.applies_to(index) {
-                (self.penalty.l1, self.penalty.l2)
-            } else {
-                (0.0, 0.0)
-            };
-            let (slope, weight) =
-                (std::mem::take(&mut self.gradient[index]) * share, &mut self.weights[index]);
-            *weight = match self.squares.get_mut(index) {
-                None => shrunk(*weight - rate * (slope + l2 * *weight), rate * l1),
-                Some(squares) => {
-                    // The floor keeps a first gradient of almost nothing from taking a whole step.
-                    *squares = (*squares + slope * slope).max(1e-4 * share * share);
-                    let length = rate / squares.sqrt();
-                    shrunk(*weight - length * slope, length * l1) / (1.0 + length * l2)
+        self.stamps[range.clone()].fill(self.drifts.len() as u32 - 1);
+        self.penalty.for_each_run(
+            range,
+            #[inline(always)]
+            |run, Penalty { l1, l2, .. }| {
+                let pairs =
+                    self.weights[run.clone()].iter_mut().zip(&mut self.gradient[run.clone()]);
+                let pairs = pairs.map(|(weight, slope)| (weight, std::mem::take(slope) * share));
+                match self.squares.get_mut(run) {
+                    None => {
+                        for (weight, slope) in pairs {
+                            *weight = shrunk(*weight - rate * (slope + l2 * *weight), rate * l1);
+                        }
+                    }
+                    Some(squares) => {
+                        for ((weight, slope), squares) in pairs.zip(squares) {
+                            // The floor keeps a first gradient of almost nothing from taking a whole step.
+                            *squares = (*squares + slope * slope).max(1e-4 * share * share);
+                            let length = rate / squares.sqrt();
+                            *weight =
+                                shrunk(*weight - length * slope, length * l1) / (1.0 + length * l2);
+                        }
+                    }
                 }
-            };
-            self.stamps[index] = stamp;
-        }
+            },
+        );
     }
 }
 
 /// Moved toward zero, but not past it.
 #[inline(always)]
 fn shrunk(weight: f64, amount: f64) -> f64 {
-    weight - weight.max(-amount).min(amount)
+    // Plain comparisons compile to one instruction each, where `clamp` must look for NaN.
+    let below = if weight < amount { weight } else { amount };
+    weight - if below > -amount { below } else { -amount }
 }
 
 /// The rate, among `first` times the powers of two, after which a trial leaves the least objective.

@@ -125,7 +125,7 @@ impl History {
                 steps.resize(block.scales.len(), 0.0);
             changes.resize(block.scales.len(), 0.0);
                 let mut moves = [0.0; BLOCK];
-                for (range, part) in penalty.within(first..first + slopes.len()) {
+                penalty.for_each_run(first..first + slopes.len(), #[inline(always)] |range, part| {
                     let local = range.start - first..range.end - first;
                     let (old, new) = (&from.weights[range.clone()], &to.weights[range.clone()]);
                     let (before, after) = (&from.loss_gradient[range.clone()], &to.loss_gradient[range]);
@@ -138,8 +138,8 @@ impl History {
                         let held = part.l1 > 0.0 && moves[at] == 0.0;
                         changes[at] = if held { 0.0 } else { (after[at] - before[at] + part.l2 * moves[at]) as f32 };
                         slopes[at] = part.slope(new[at], after[at]);
-                    }
                 }
+            });
                 (block.products(simd, &slots, slopes), (dot(slopes, slopes), largest_magnitude(&moves[..slopes.len()])))
             })
         };

@@ -158,7 +158,7 @@ impl Lbfgs {
         let move_block = |(block, moved): (usize, &mut [f64])| {
             vectorized!(_simd => {
                 let (mut promised, mut sums) = (0.0, [0.0; 2]);
-                for (range, penalty) in penalty.within(block * BLOCK..block * BLOCK + moved.len()) {
+                penalty.for_each_run(block * BLOCK..block * BLOCK + moved.len(), #[inline(always)] |range, penalty| {
                     let moved = &mut moved[range.start - block * BLOCK..range.end - block * BLOCK];
                     let (weights, direction) = (&point.weights[range.clone()], &direction[range.clone()]);
                     for ((moved, &weight), entry) in moved.iter_mut().zip(weights).zip(direction) {
@@ -171,7 +171,7 @@ impl Lbfgs {
                     }
                     sums[0] += penalty.value(moved);
                     sums[1] += penalty.l2 * dot(moved, direction);
-                }
+            });
                 [promised, sums[0], sums[1]]
             })
         };

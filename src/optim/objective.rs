@@ -64,36 +64,39 @@ impl Penalty {
         self.l1 == 0.0 && self.l2 == 0.0
     }
 
-    #[inline(always)]
-    pub fn applies_to(self, weight: usize) -> bool {
-        !(self.exempt.0..self.exempt.1).contains(&weight)
-    }
-
     pub fn applies_to_all(self) -> bool {
         self.exempt.0 == self.exempt.1
     }
 
-    /// Cuts a range of weights into runs, each with a penalty that has no exceptions.
+    /// Cuts a range of weights into runs, and visits each with a penalty that has no exceptions.
     #[inline(always)]
-    pub fn within(self, range: Range<usize>) -> impl Iterator<Item = (Range<usize>, Self)> {
-        let [from, to] =
-            [self.exempt.0, self.exempt.1].map(|cut| cut.clamp(range.start, range.end));
-        let whole = Self::new(self.l1, self.l2);
-        let runs =
-            [(range.start..from, whole), (from..to, Self::default()), (to..range.end, whole)];
-        runs.into_iter().filter(|(run, _)| !run.is_empty())
+    pub fn for_each_run(self, range: Range<usize>, mut visit: impl FnMut(Range<usize>, Self)) {
+        let mut first = range.start;
+        while first < range.end {
+            let (end, penalty) = match self.exempt {
+                (start, _) if first < start => (start, Self::new(self.l1, self.l2)),
+                (_, end) if first < end => (end, Self::default()),
+                _ => (range.end, Self::new(self.l1, self.l2)),
+            };
+            visit(first..end.min(range.end), penalty);
+            first = end;
+        }
     }
 
     #[inline(always)]
     pub fn value(self, weights: &[f64]) -> f64 {
         let mut value = 0.0;
-        for (run, Self { l1, l2, .. }) in self.within(0..weights.len()) {
-            let weights = &weights[run];
-            value += l2 / 2.0 * dot(weights, weights);
-            if l1 > 0.0 {
-                value += l1 * weights.iter().map(|weight| weight.abs()).sum::<f64>();
-            }
-        }
+        self.for_each_run(
+            0..weights.len(),
+            #[inline(always)]
+            |run, Self { l1, l2, .. }| {
+                let weights = &weights[run];
+                value += l2 / 2.0 * dot(weights, weights);
+                if l1 > 0.0 {
+                    value += l1 * weights.iter().map(|weight| weight.abs()).sum::<f64>();
+                }
+            },
+        );
         value
     }
 
@@ -110,9 +113,9 @@ impl Penalty {
 
     pub fn slopes(self, weights: &[f64], loss_gradient: &[f64]) -> Vec<f64> {
         let mut slopes = Vec::with_capacity(weights.len());
-        for (run, penalty) in self.within(0..weights.len()) {
+        self.for_each_run(0..weights.len(), |run, penalty| {
             slopes.extend(run.map(|index| penalty.slope(weights[index], loss_gradient[index])));
-        }
+        });
         slopes
     }
 }

@@ -19,6 +19,18 @@ pub(super) fn cliques(graph: &FactorGraph, most_cells: usize) -> Option<Rows<u32
     }
     let widest = most_cells.max(1).ilog(graph.states) as usize;
     let neighbours = neighbours(graph, widest, most_cells)?;
+    // The bound holds for any subgraph, and is far tighter without the sparse fringe.
+    let is_busy = |variable: usize| {
+        2 * neighbours[variable].len() * graph.variables > neighbours.items().len()
+    };
+    let busy = || (0..graph.variables).filter(|&variable| is_busy(variable));
+    let busy_ends = busy()
+        .flat_map(|variable| &neighbours[variable])
+        .filter(|&&other| is_busy(other as usize))
+        .count();
+    if busy_ends > 0 && !may_fit(graph.states, busy().count(), busy_ends / 2, most_cells) {
+        return None;
+    }
     let mut remainder = Remainder::new(&neighbours, widest);
     let (mut cliques, mut cells_left) = (Rows::default(), most_cells);
     for variables_left in (1..=graph.variables).rev() {
