@@ -147,7 +147,7 @@ impl Bench {
         Ok(fs::write(self.0.path().join("train.crfsuite"), text)?)
     }
 
-    /// Shapes that nothing was tuned to, for a fixed number of iterations or passes.
+    /// Generated data of many shapes, for a fixed number of iterations or passes.
     fn shapes(&self) -> Result<()> {
         let (limit, their_limit) = ("train.max_iterations=15", "max_iterations=15");
         for (labels, length, tokens) in [
@@ -184,7 +184,7 @@ impl Bench {
                     name: &name,
                     ours: &[limit, "train.optimizer=sgd", &size],
                     theirs: &["l2sgd", their_limit],
-                    runs: 1,
+                    runs: 3,
                 },
                 false,
             )?;

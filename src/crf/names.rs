@@ -24,6 +24,24 @@ impl Names {
         }
     }
 
+    /// The names end to end, and the length of each in bytes.
+    pub fn joined(&self) -> (&str, Vec<usize>) {
+        (&self.text, self.iter().map(str::len).collect())
+    }
+
+    /// The reverse of [`Self::joined`]. `None` if the lengths do not cut the text into names.
+    pub fn from_joined(text: &str, lengths: &[usize]) -> Option<Self> {
+        let (mut names, mut end) =
+            (Self { text: text.into(), ..Self::with_capacity(lengths.len()) }, 0usize);
+        for (&length, number) in lengths.iter().zip(0..) {
+            let hash = hash(text.get(end..end.checked_add(length)?)?);
+            end += length;
+            names.ends.push(end);
+            names.table.insert_unique(widened(hash), (hash, number), |entry| widened(entry.0));
+        }
+        Some(names)
+    }
+
     pub fn len(&self) -> usize {
         self.ends.len()
     }

@@ -14,13 +14,16 @@ use super::shape::{Shape, Table, WORD};
 pub(crate) struct StoredField<'a> {
     recipe: Cow<'a, Recipe>,
     #[serde(borrow)]
-    labels: Vec<&'a str>,
+    labels: StoredNames<'a>,
     /// By layer: the features' names, and their tables.
     #[serde(borrow)]
-    layers: Vec<(Vec<&'a str>, StoredTable)>,
+    layers: Vec<(StoredNames<'a>, StoredTable)>,
     transitions: StoredTable,
     weights: Cow<'a, [f64]>,
 }
+
+/// Names end to end, and the length of each in bytes.
+type StoredNames<'a> = (&'a str, Vec<usize>);
 
 /// For each feature, a mask for each 32 of the `width` labellings.
 #[derive(Serialize, Deserialize)]
@@ -55,9 +58,9 @@ impl<'a> StoredField<'a> {
         let layers = vocabulary.features.iter().zip(&shape.tables);
         Self {
             recipe: Cow::Borrowed(recipe),
-            labels: vocabulary.labels.iter().collect(),
+            labels: vocabulary.labels.joined(),
             layers: layers
-                .map(|(names, table)| (names.iter().collect(), StoredTable::new(table)))
+                .map(|(names, table)| (names.joined(), StoredTable::new(table)))
                 .collect(),
             transitions: StoredTable::new(&shape.transitions),
             weights: Cow::Borrowed(weights),
@@ -66,17 +69,15 @@ impl<'a> StoredField<'a> {
 
     /// `None` if the parts do not fit together.
     pub fn restore(self) -> Option<Field> {
-        let distinct = |names: &[&str]| {
-            Some(Names::from_iter(names.iter().copied())).filter(|found| found.len() == names.len())
-        };
-        let (labels, is_chain) = (self.labels.len(), self.recipe.kind() == Kind::Chain);
-        let table = |(layer, (names, table)): (usize, &(Vec<&str>, StoredTable))| {
+        let restore = |(text, lengths): &StoredNames| Names::from_joined(text, lengths);
+        let (labels, is_chain) = (self.labels.1.len(), self.recipe.kind() == Kind::Chain);
+        let table = |(layer, ((_, names), table)): (usize, &(StoredNames, StoredTable))| {
             let fits = Some(table.width) == labels.checked_pow(layer as u32)
                 || (names.is_empty() && table.width == 1 && layer >= PAIRS);
             table.restore(names.len()).filter(|_| fits)
         };
         let (features, tables) = rayon::join(
-            || self.layers.iter().map(|(names, _)| distinct(names)).collect::<Option<Vec<Names>>>(),
+            || self.layers.iter().map(|(names, _)| restore(names)).collect::<Option<Vec<Names>>>(),
             || self.layers.iter().enumerate().map(table).collect::<Option<Vec<Table>>>(),
         );
         let shape = Shape::new(labels, tables?, self.transitions.restore(usize::from(is_chain))?);
@@ -85,7 +86,7 @@ impl<'a> StoredField<'a> {
             && shape.transitions.width == if is_chain { labels * labels } else { 0 }
             && shape.weight_count == self.weights.len()
             && self.weights.iter().all(|weight| weight.is_finite());
-        let vocabulary = Vocabulary { labels: distinct(&self.labels)?, features: features? };
+        let vocabulary = Vocabulary { labels: restore(&self.labels)?, features: features? };
         sound.then(|| Field {
             recipe: self.recipe.into_owned(),
             vocabulary,

@@ -22,6 +22,8 @@ use crate::math::vectors::{combine, with_fixed_length};
 const TASKS: usize = 64;
 const LEAST_TASK_WORK: usize = 60_000;
 const LEAST_STRIPE: usize = 3000;
+/// A wave with less work than this is done in the time it takes to wake another thread twice.
+const LEAST_SHARED_WORK: usize = 400_000;
 
 /// Roughly the vector operations that an instance takes.
 fn work(corpus: &Corpus, tables: &[Table], instance: usize) -> usize {
@@ -86,14 +88,22 @@ impl<F: Real> Wave<F> {
         let total: usize = (0..instances.len()).map(work).sum();
         // A task pays once for a matrix of label pairs, so with many labels it needs more tokens.
         let least = LEAST_TASK_WORK.max(tables[NODES].width.pow(2).saturating_mul(40));
-        let tasks = cut(instances.len(), (total / TASKS).max(least), work);
-        let index = |(layer, table)| SiteIndex::new(layer, table, &instances, scratch);
+        let is_shared = total >= LEAST_SHARED_WORK;
+        let target = if is_shared { (total / TASKS).max(least) } else { usize::MAX };
+        let tasks = cut(instances.len(), target, work);
+        let index = |(layer, table)| SiteIndex::new(layer, table, &instances, is_shared, scratch);
         Self { indexes: corpus.layers.iter().zip(tables).map(index).collect(), instances, tasks }
     }
 }
 
 impl<F: Real> SiteIndex<F> {
-    fn new(layer: &Layer, table: &Table, instances: &[u32], cursors: &mut Vec<u32>) -> Self {
+    fn new(
+        layer: &Layer,
+        table: &Table,
+        instances: &[u32],
+        is_shared: bool,
+        cursors: &mut Vec<u32>,
+    ) -> Self {
         cursors.resize(cursors.len().max(table.feature_count()), 0);
         let sites = || instances.iter().flat_map(|&instance| layer.sites(instance as usize));
         let occurrences: usize = sites().map(|site| layer.features[site].len()).sum();
@@ -131,11 +141,8 @@ impl<F: Real> SiteIndex<F> {
 
         let (site_count, sites) = (sites().count(), Rows::from_parts(starts, items));
         let work = |at: usize| (sites[at].len() + 4) * table.words;
-        let stripes = cut(
-            distinct,
-            ((occurrences + 4 * distinct) * table.words / TASKS).max(LEAST_STRIPE),
-            work,
-        );
+        let target = ((occurrences + 4 * distinct) * table.words / TASKS).max(LEAST_STRIPE);
+        let stripes = cut(distinct, if is_shared { target } else { usize::MAX }, work);
         Self { site_count, features, sites, values, stripes }
     }
 

@@ -1,5 +1,6 @@
 //! Published data sets. These tests need them under `datasets/external`, and run with `--ignored`.
 
+use std::collections::HashMap;
 use std::fs;
 
 use markov_trainer::{Inference, Method, Prediction, Source, Summary};
@@ -107,18 +108,43 @@ fn exercise(kind: &str, train: &str, more: &str) -> Folder {
     folder
 }
 
+/// The score of the true letters of one of the exercise's words.
+fn score_of(word: &str, weights: &HashMap<String, f64>) -> f64 {
+    let text = fs::read_to_string(external(&format!("pa7/{word}.csv"))).unwrap();
+    let rows: Vec<Vec<&str>> = text.lines().skip(1).map(|line| line.split(',').collect()).collect();
+    let letter = |row: &Vec<&str>| {
+        let pixels =
+            (1..=32).map(|pixel| weights[&format!("p{pixel}:{},{},", row[pixel + 1], row[1])]);
+        pixels.sum::<f64>() + weights[&format!("bias,{},", row[1])]
+    };
+    let transitions =
+        rows.windows(2).map(|pair| weights[&format!(",{},{}", pair[0][1], pair[1][1])]);
+    rows.iter().map(letter).chain(transitions).sum()
+}
+
 const LETTERS: &str = "model.all_states = true\ndata.label = 'letter'\ndata.sequence = 'word'\ndata.categorical = true";
 
 #[test]
 #[ignore = "needs datasets/external"]
 fn the_ocr_exercise_has_its_objectives_and_gradients() {
-    for (word, objective) in [("sample", 14.126845092942455), ("repeated", 15.147148475008466)] {
+    let answers = [
+        ("sample", 14.000186200149816, 14.126845092942455),
+        ("repeated", 13.321303346799482, 15.147148475008466),
+    ];
+    for (word, log_partition, objective) in answers {
         let folder = exercise("chain-crf", &format!("{word}.csv"), LETTERS);
         let init = format!("train.init={}", external("pa7/sample-weights.csv"));
         let found =
             markov_trainer::gradient(&folder.job(&[&init, "train.l2=0.003"]), true, &|_| {})
                 .unwrap();
         assert_close(found.objective.unwrap(), objective, 1e-9);
+        let weights = folder.table(external("pa7/sample-weights.csv"));
+        let penalty = 0.003 / 2.0 * weights.values().map(|weight| weight * weight).sum::<f64>();
+        assert_close(
+            found.objective.unwrap() - penalty + score_of(word, &weights),
+            log_partition,
+            1e-9,
+        );
         let (found, expected) = (
             folder.table("run/gradient.csv"),
             folder.table(external(&format!("pa7/{word}-gradient.csv"))),
@@ -143,9 +169,8 @@ fn the_ocr_exercise_has_its_accuracies() {
     });
     assert_eq!(found, [0.925, 0.93, 0.915, 0.915, 0.91, 0.91, 0.88, 0.845, 0.74, 0.515, 0.515]);
 
-    let folder = exercise("chain-crf", "words-train.csv", LETTERS);
     for optimizer in ["train.optimizer=lbfgs", "train.optimizer=sgd"] {
-        let found = accuracy(&folder, "words-test.csv", &[optimizer]);
+        let found = label_scores(run("ocr-exercise", &[optimizer]).test).accuracy;
         println!("{optimizer}: {found}");
         assert!(found >= 0.65);
     }
