@@ -71,7 +71,13 @@ pub(crate) fn line_breaks(text: &[u8]) -> usize {
     memchr_iter(b'\n', text).count() + memchr_iter(b'\r', text).filter(lone).count()
 }
 
-pub(crate) fn has_extension(path: &Path, extension: &str) -> bool {
+/// Whether a path has this extension, before any `.gz`.
+pub(crate) fn has_inner_extension(path: &Path, extension: &str) -> bool {
+    let unpacked = path.file_stem().filter(|_| has_extension(path, "gz"));
+    has_extension(unpacked.map_or(path, Path::new), extension)
+}
+
+fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
 }
 

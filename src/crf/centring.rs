@@ -6,7 +6,6 @@
 
 use super::corpus::{Corpus, NODES};
 use super::field::Field;
-use super::input::Kind;
 
 /// For each weight of a centred column: its position, its label's bias's, and the column's mean.
 #[derive(Default)]
@@ -17,10 +16,7 @@ impl Centring {
     pub fn apply(field: &Field, corpus: &mut Corpus) -> Self {
         let (rows, table, layer) =
             (corpus.len(), &field.shape.tables[NODES], &mut corpus.layers[NODES]);
-        let bias = field.vocabulary.features[NODES].find("bias").map(|bias| bias as usize);
-        let Some(bias) =
-            bias.filter(|_| field.recipe.kind() == Kind::Logistic && !layer.values.is_empty())
-        else {
+        let Some(bias) = field.logistic_bias().filter(|_| !layer.values.is_empty()) else {
             return Self::default();
         };
         // A feature's count keeps pace with the rows only for as long as each has it exactly once.

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use super::names::Names;
 use crate::math::Rows;
+use crate::math::real::Real;
 
 /// The layer of indicators. Layer `k >= 1` holds the sites of `k` nodes.
 pub(crate) const INDICATORS: usize = 0;
@@ -69,6 +70,25 @@ impl Corpus {
     #[inline]
     pub fn nodes(&self, instance: usize) -> Range<usize> {
         self.layers[NODES].sites(instance)
+    }
+
+    /// Whether the data gives each of an instance's nodes exactly one label.
+    #[inline]
+    pub fn is_labelled(&self, instance: usize) -> bool {
+        self.nodes(instance).all(|node| self.labels[node].len() == 1)
+    }
+
+    /// Sets to minus infinity the score of each label that the data rules out. `scores` starts
+    /// with a row of length `stride` for each of the instance's nodes.
+    pub fn rule_out<F: Real>(&self, instance: usize, scores: &mut [F], stride: usize) {
+        for (row, node) in scores.chunks_exact_mut(stride).zip(self.nodes(instance)) {
+            let allowed = &self.labels[node];
+            for (score, label) in row.iter_mut().zip(0..) {
+                if !allowed.is_empty() && !allowed.contains(&label) {
+                    *score = F::from_f64(f64::NEG_INFINITY);
+                }
+            }
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::chain::{Chain, Transitions};
 use super::corpus::{Corpus, NODES, Predictions, Vocabulary};
 use super::graph::{MOST_CELLS, Request, Scorer, Solver};
-use super::input::{Kind, Recipe};
+use super::input::{BIAS, Kind, Recipe};
 use super::scoring::Weights;
 use super::selection::{NamedWeight, Selection, select};
 use super::shape::{Shape, Table};
@@ -51,17 +51,20 @@ impl Field {
         Ok(Self { recipe, vocabulary, shape, weights })
     }
 
+    /// A logistic model's bias feature. Other kinds of model treat theirs like any feature.
+    pub(super) fn logistic_bias(&self) -> Option<usize> {
+        let bias = self.vocabulary.features[NODES].find(BIAS)?;
+        (self.recipe.kind() == Kind::Logistic).then_some(bias as usize)
+    }
+
     /// The weights that no penalty applies to: a logistic model's bias.
     pub fn unpenalised(&self) -> Range<usize> {
-        let bias = self.vocabulary.features[NODES]
-            .find("bias")
-            .filter(|_| self.recipe.kind() == Kind::Logistic);
-        bias.map_or(0..0, |bias| self.shape.tables[NODES].weights_of(bias as usize))
+        self.logistic_bias().map_or(0..0, |bias| self.shape.tables[NODES].weights_of(bias))
     }
 
     /// Whether a corpus has any of this model's features, other than the bias that readers add.
     pub fn recognises(&self, corpus: &Corpus) -> bool {
-        let bias = self.vocabulary.features[NODES].find("bias");
+        let bias = self.vocabulary.features[NODES].find(BIAS);
         corpus
             .layers
             .iter()

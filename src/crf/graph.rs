@@ -146,22 +146,12 @@ impl Solver {
         let (mut free, mut held) = (vec![0.0; scores.len()], vec![0.0; scores.len()]);
         let log_partition = self.marginals(&scores, false, sampling, &mut free);
 
-        let allowed: Vec<&[u32]> =
-            corpus.nodes(instance).map(|node| &corpus.labels[node]).collect();
-        let log_allowed = if allowed.iter().all(|allowed| allowed.len() == 1) {
-            self.observe(|node| allowed[node as usize][0], &mut held);
+        let log_allowed = if corpus.is_labelled(instance) {
+            let first = corpus.nodes(instance).start;
+            self.observe(|node| corpus.labels[first + node as usize][0], &mut held);
             Some(scores.iter().zip(&held).map(|(score, count)| score * count).sum())
         } else {
-            for (row, allowed) in scores
-                .chunks_exact_mut(shape.labels)
-                .zip(&allowed)
-                .filter(|pair| !pair.1.is_empty())
-            {
-                row.iter_mut()
-                    .zip(0..)
-                    .filter(|(_, label)| !allowed.contains(label))
-                    .for_each(|(score, _)| *score = f64::NEG_INFINITY);
-            }
+            corpus.rule_out(instance, &mut scores, shape.labels);
             self.marginals(&scores, true, sampling, &mut held)
         };
 

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::crf::StoredField;
 use crate::error::{Error, Result};
-use crate::source::{has_extension, unreadable};
+use crate::source::{has_inner_extension, unreadable};
 
 pub(super) const FILE_NAME: &str = "model.bin";
 const MAGIC: &[u8; 8] = b"MARKOVTR";
@@ -72,17 +72,16 @@ pub(super) fn decode<'a>(bytes: &'a [u8], name: &str) -> Result<Stored<'a>> {
     }
 }
 
-fn has_inner_extension(path: &Path, extensions: &[&str]) -> bool {
-    let inner = if has_extension(path, "gz") { path.with_extension("") } else { path.into() };
-    !path.is_dir() && extensions.iter().any(|extension| has_extension(&inner, extension))
+fn is_file_of(path: &Path, extensions: &[&str]) -> bool {
+    !path.is_dir() && extensions.iter().any(|extension| has_inner_extension(path, extension))
 }
 
 /// Whether a path that may hold weights is a rule file, and so no model file.
 pub(super) fn is_rule_file(path: &Path) -> bool {
-    path == Path::new("-") || has_inner_extension(path, &["mln"])
+    path == Path::new("-") || is_file_of(path, &["mln"])
 }
 
 /// Whether it is a table of weights.
 pub(super) fn is_table(path: &Path) -> bool {
-    has_inner_extension(path, &["csv", "tsv", "txt"])
+    is_file_of(path, &["csv", "tsv", "txt"])
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use toml::Value;
 
-use super::settings::{FORMATS, Family, Job, KINDS, METHODS, OPTIMIZERS, SCHEDULES, name_of};
+use super::settings::{Family, Job, KINDS, METHODS, OPTIMIZERS, SCHEDULES, name_of};
 use crate::crf::{Categorical, Kind};
 
 /// Absolute, so that the saved job runs from any folder.
@@ -48,7 +48,7 @@ pub(super) fn to_toml(job: &Job, query: &[&str]) -> String {
             ]
         }
         Family::Crf(settings) => {
-            data.push(("format", name_of(&FORMATS, settings.format).into()));
+            data.push(("format", settings.format.name().into()));
             data.extend(settings.label.clone().map(|name| ("label", name.into())));
             data.extend(settings.sequence.clone().map(|name| ("sequence", name.into())));
             data.push(match &settings.categorical {

@@ -26,12 +26,12 @@ pub(super) const KINDS: [(&str, Option<Kind>); 4] = [
     ("graph-crf", Some(Kind::Graph)),
     ("logistic", Some(Kind::Logistic)),
 ];
-pub(super) const FORMATS: [(&str, Format); 5] = [
-    ("columns", Format::Columns),
-    ("crfsuite", Format::Crfsuite),
-    ("conllu", Format::Conllu),
-    ("csv", Format::Csv),
-    ("jsonl", Format::Jsonl),
+const FORMATS: [(&str, Format); 5] = [
+    (Format::Columns.name(), Format::Columns),
+    (Format::Crfsuite.name(), Format::Crfsuite),
+    (Format::Conllu.name(), Format::Conllu),
+    (Format::Csv.name(), Format::Csv),
+    (Format::Jsonl.name(), Format::Jsonl),
 ];
 pub(super) const SCHEDULES: [(&str, Option<Schedule>); 4] = [
     ("auto", None),

@@ -106,9 +106,11 @@ impl<F: Real> Transitions<F> {
             (Links::default(), (!scores.is_empty()).then_some(scores.as_slice()));
         vectorized!(simd => links.fill(simd, shape.labels, matrix.into_iter()));
         let rounded = |(pair, score): (usize, &F)| {
+            if size_of::<F>() == size_of::<f64>() {
+                return score.to_f64();
+            }
             let factor = links.forward(0)[pair / shape.labels * links.stride + pair % shape.labels];
-            let is_rounded = size_of::<F>() < size_of::<f64>() && factor > F::TRUSTED;
-            if is_rounded { factor.to_f64().ln() + links.shift(0) } else { score.to_f64() }
+            if factor > F::TRUSTED { factor.to_f64().ln() + links.shift(0) } else { score.to_f64() }
         };
         Self { rounded: scores.iter().enumerate().map(rounded).collect(), scores, links }
     }

@@ -123,23 +123,14 @@ impl<'a, F: Real> Chain<'a, F> {
         let (weight, stride, labels) =
             (self.corpus.weights[instance], self.stride, self.shape.labels);
         let links = self.own_links.as_ref().unwrap_or(&self.transitions.links);
-        let allowed = || self.corpus.nodes(instance).map(|node| &self.corpus.labels[node]);
-        let is_known = allowed().all(|allowed| allowed.len() == 1);
+
+        let is_known = self.corpus.is_labelled(instance);
 
         // The loss is log Z less the log of the sum over the labellings that the data allows.
         let mut loss = 0.0;
         for sign in [1.0, -1.0].into_iter().take(if is_known { 1 } else { 2 }) {
             if sign < 0.0 {
-                for (row, allowed) in self
-                    .scores
-                    .chunks_exact_mut(stride)
-                    .zip(allowed())
-                    .filter(|pair| !pair.1.is_empty())
-                {
-                    let barred =
-                        row.iter_mut().zip(0..).filter(|(_, label)| !allowed.contains(label));
-                    barred.for_each(|(score, _)| *score = F::from_f64(f64::NEG_INFINITY));
-                }
+                self.corpus.rule_out(instance, &mut self.scores, stride);
             }
             let sums = Some((&mut self.pair_sums, &mut *pairs));
             loss += sign
@@ -147,7 +138,8 @@ impl<'a, F: Real> Chain<'a, F> {
         }
         if is_known {
             let mut previous = None;
-            for (token, label) in allowed().map(|allowed| allowed[0] as usize).enumerate() {
+            for (token, node) in self.corpus.nodes(instance).enumerate() {
+                let label = self.corpus.labels[node][0] as usize;
                 loss -= self.scores[token * stride + label].to_f64();
                 nodes[token * stride + label] -= F::from_f64(weight);
                 if let Some(previous) = previous.replace(label) {

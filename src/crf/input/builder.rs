@@ -6,7 +6,7 @@ use super::format::Kind;
 use crate::crf::corpus::{Corpus, INDICATORS, Layer, NODES, PAIRS, Vocabulary};
 use crate::error::{Error, Result};
 
-pub(super) const BIAS: &str = "bias";
+pub(crate) const BIAS: &str = "bias";
 
 /// What a text is read for.
 #[derive(Clone, Copy)]

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::source::has_extension;
+use crate::source::has_inner_extension;
 
 /// The shape of an instance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,14 +27,13 @@ pub(crate) enum Format {
 impl Format {
     /// The format that a file's extension names, in any case and before any `.gz`.
     pub fn of(path: &Path) -> Option<Self> {
-        let path = if has_extension(path, "gz") { Path::new(path.file_stem()?) } else { path };
         [Self::Crfsuite, Self::Conllu, Self::Csv, Self::Jsonl]
             .into_iter()
-            .find(|format| has_extension(path, format.name()))
+            .find(|format| has_inner_extension(path, format.name()))
     }
 
     /// As a job file spells it.
-    pub fn name(self) -> &'static str {
+    pub const fn name(self) -> &'static str {
         match self {
             Self::Columns => "columns",
             Self::Crfsuite => "crfsuite",

@@ -22,5 +22,6 @@ mod testing;
 mod words;
 mod writers;
 
+pub(super) use builder::BIAS;
 pub(crate) use format::{Categorical, Format, Kind};
 pub(crate) use recipe::Recipe;

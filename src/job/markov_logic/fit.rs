@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use super::problem::{Problem, Target};
 use crate::error::Result;
-
 use crate::job::optimize::{Log, Minimum, Validator, by_descent, by_lbfgs, by_newton};
 use crate::job::settings::Optimizer;
 use crate::math::Curvature;
