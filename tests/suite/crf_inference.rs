@@ -301,3 +301,31 @@ fn a_very_long_chain_has_its_closed_form() {
         1e-7,
     );
 }
+
+#[test]
+fn two_tokens_have_their_worked_probabilities_and_partial_loss() {
+    let line = r#"{"features": [{"x": 1}, {"y": 1}], "labels": [null, "B"]}"#;
+    let folder = Folder::with_crf("chain-crf", "train.jsonl", line);
+    folder.write("start.csv", "feature,label_1,label_2,weight\nx,A,,1\ny,B,,0.5\n,A,A,2\n,B,B,2\n");
+    let summary = folder
+        .train(&[
+            "train.l2=0",
+            "train.max_iterations=0",
+            &format!("train.init={}", folder.path("start.csv").display()),
+        ])
+        .summary;
+    assert_close(summary.objective.unwrap(), 0.817716, 1e-6);
+    let found = folder.json("predict --model run train.jsonl --nbest 4");
+    let expected = [
+        (["A", "A"], 0.532071),
+        (["B", "B"], 0.322717),
+        (["A", "B"], 0.118721),
+        (["B", "A"], 0.026490),
+    ];
+    for (rank, (labels, chance)) in expected.into_iter().enumerate() {
+        assert_eq!(found["ranked"][rank]["labels"], json!(labels));
+        assert_close(found["ranked"][rank]["probability"].as_f64().unwrap(), chance, 1e-6);
+    }
+    // BA scores zero, so its probability is 1 / Z.
+    assert_close(-found["ranked"][3]["probability"].as_f64().unwrap().ln(), 3.630978, 1e-6);
+}
