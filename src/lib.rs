@@ -39,6 +39,7 @@ pub use job::{
     Check, Crf, Event, Expectations, Gradient, Inference, Job, MarkovLogic, Model, Prediction,
     Progress, Run, Scores, Seconds, Sizes, Summary, Tagging, Weight, check, gradient, train,
 };
+pub use mln::Targets;
 pub use optim::{Iteration, StopReason};
 pub use report::{AtomScores, LabelScore, LabelScores};
 pub use source::Source;

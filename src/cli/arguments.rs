@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand};
-use markov_trainer::{Inference, Job, Method, Model, Result};
+use markov_trainer::{Inference, Job, MarkovLogic, Method, Model, Result, Targets};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -139,6 +139,12 @@ pub struct ModelArguments {
     /// The predicates that an MLN is to predict; needed with a .mln file [default: those that were trained]
     #[arg(long, value_name = "P,Q", value_delimiter = ',')]
     query: Option<Vec<String>>,
+    /// The predicates that an MLN is to sum out; "" for none [default: those that were trained]
+    #[arg(long, value_name = "P,Q", value_delimiter = ',')]
+    hidden: Option<Vec<String>>,
+    /// Which query atoms an MLN models: all, or those listed in the input [default: as trained]
+    #[arg(long, value_name = "all|listed")]
+    targets: Option<Targets>,
     /// auto, enumerate, clique-tree, gibbs or mc-sat
     #[arg(long, default_value = "auto")]
     method: Method,
@@ -159,6 +165,33 @@ impl ModelArguments {
     }
     pub fn open(&self) -> Result<(Model, Inference)> {
         let Self { method, samples, seed, .. } = *self;
-        Ok((Model::open(&self.model, self.query.as_deref())?, Inference { method, samples, seed }))
+        let model = match Model::open(&self.model, self.query.as_deref())? {
+            Model::MarkovLogic(model) => Model::MarkovLogic(self.with_roles(model)?),
+            Model::Crf(_) if self.hidden.is_some() || self.targets.is_some() => usage(
+                ErrorKind::ArgumentConflict,
+                "--hidden and --targets are for Markov logic networks, and this model is a CRF",
+            ),
+            model => model,
+        };
+        Ok((model, Inference { method, samples, seed }))
+    }
+
+    fn with_roles(&self, mut model: MarkovLogic) -> Result<MarkovLogic> {
+        if let Some(hidden) = &self.hidden {
+            let hidden = Vec::from_iter(
+                hidden.iter().map(|name| name.trim()).filter(|name| !name.is_empty()),
+            );
+            if let Some(name) =
+                self.query.iter().flatten().find(|name| hidden.contains(&name.trim()))
+            {
+                usage(
+                    ErrorKind::ArgumentConflict,
+                    &format!("`{name}` is in both --query and --hidden"),
+                );
+            }
+            model = model.with_hidden(&hidden)?;
+        }
+        let targets = self.targets.unwrap_or(model.targets());
+        Ok(model.with_targets(targets))
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::crf::Crf;
 use super::markov_logic::MarkovLogic;
-use super::model_file::{self, Stored};
+use super::model_file::{self, Stored, StoredNetwork};
 use crate::error::{Error, Result};
 use crate::source::Source;
 
@@ -20,7 +20,7 @@ pub enum Model {
 impl Model {
     /// Opens a run folder, its model file, or a weighted `.mln` file. `query` names the predicates
     /// that a Markov logic network is to predict: a trained one remembers its own, and a rule file
-    /// needs them.
+    /// needs them. A hidden predicate that it names is no longer hidden.
     pub fn open(path: impl AsRef<Path>, query: Option<&[String]>) -> Result<Self> {
         let path = path.as_ref();
         let fail = |cause: &str, remedy: &str| Error::input(cause, remedy).at(path.display());
@@ -35,11 +35,12 @@ impl Model {
             return MarkovLogic::from_rules(&rules, query).map(Self::MarkovLogic);
         }
         let (name, bytes) = model_file::read(path)?;
+        let restore = |stored| MarkovLogic::restore(stored, &name, query).map(Self::MarkovLogic);
         match model_file::decode(&bytes, &name)? {
-            Stored::MarkovLogic { rules, query: trained } => {
-                MarkovLogic::from_rules(&Source::new(name, rules), query.unwrap_or(&trained))
-                    .map(Self::MarkovLogic)
+            Stored::MarkovLogic { rules, query } => {
+                restore(StoredNetwork { rules, query, ..StoredNetwork::default() })
             }
+            Stored::Network(stored) => restore(stored),
             Stored::Crf(_) if query.is_some() => {
                 Err(fail("this model is a CRF, which has no predicates", "remove --query"))
             }

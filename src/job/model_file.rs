@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::crf::StoredField;
 use crate::error::{Error, Result};
+use crate::mln::Targets;
 use crate::source::{has_inner_extension, unreadable};
 
 pub(super) const FILE_NAME: &str = "model.bin";
@@ -22,10 +23,24 @@ const VERSION: u32 = 1;
 /// Variants and fields are stored by position: add variants at the end, and change no field.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Stored<'a> {
-    /// The rules are kept as text, so that the format does not depend on how they are compiled.
-    MarkovLogic { rules: String, query: Vec<String> },
+    /// A network as the first release wrote it.
+    MarkovLogic {
+        rules: String,
+        query: Vec<String>,
+    },
     #[serde(borrow)]
     Crf(Box<StoredField<'a>>),
+    Network(StoredNetwork),
+}
+
+/// A Markov logic network.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct StoredNetwork {
+    /// Kept as text, so that the format does not depend on how rules are compiled.
+    pub rules: String,
+    pub query: Vec<String>,
+    pub hidden: Vec<String>,
+    pub targets: Targets,
 }
 
 pub(super) fn encode(model: &Stored) -> Vec<u8> {

@@ -6,6 +6,7 @@ use toml::Value;
 
 use super::settings::{Family, Job, KINDS, METHODS, OPTIMIZERS, SCHEDULES, name_of};
 use crate::crf::{Categorical, Kind};
+use crate::mln::Targets;
 
 /// Absolute, so that the saved job runs from any folder.
 fn path(path: &Path) -> Value {
@@ -41,8 +42,11 @@ pub(super) fn to_toml(job: &Job, query: &[&str]) -> String {
                 ("kind", "mln".into()),
                 ("rules", paths(&settings.rules)),
                 ("query", query.to_vec().into()),
-                ("hidden", Value::Array(Vec::new())),
-                ("targets", "all".into()),
+                (
+                    "hidden",
+                    settings.hidden.as_ref().map_or(Vec::new(), |(names, _)| names.clone()).into(),
+                ),
+                ("targets", name_of(&Targets::NAMES, settings.targets).into()),
                 ("semantics", "formula".into()),
                 ("unit_rules", settings.unit_rules.into()),
             ]

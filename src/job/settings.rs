@@ -7,6 +7,7 @@ use super::entries::{Entries, Origin};
 use crate::crf::{Categorical, Format, Kind, Selection};
 use crate::error::{Error, Result};
 use crate::infer::Method;
+use crate::mln::Targets;
 use crate::optim::{Pace, Penalty, Schedule};
 use crate::source::Source;
 
@@ -126,8 +127,10 @@ pub(super) enum Family {
 #[derive(Clone, Debug)]
 pub(super) struct RuleSettings {
     pub rules: Vec<PathBuf>,
-    /// `None` models every predicate.
+    /// `None` queries every predicate that is not hidden.
     pub query: Option<(Vec<String>, Origin)>,
+    pub hidden: Option<(Vec<String>, Origin)>,
+    pub targets: Targets,
     pub unit_rules: bool,
 }
 
@@ -144,15 +147,23 @@ pub(super) struct FieldSettings {
 
 impl RuleSettings {
     fn read(entries: &Entries) -> Result<Self> {
-        entries.choice("model.targets", &[("all", ())])?;
         entries.choice("model.semantics", &[("formula", ())])?;
         entries.choice("data.format", &[("db", ())])?;
-        entries.get(
-            "model.hidden",
-            "[], since this version has no hidden predicates",
-            |value| value.as_array()?.is_empty().then_some(()),
-        )?;
-        let query = entries.names("model.query")?.zip(entries.origin("model.query").cloned());
+        let located = |key| Ok(entries.names(key)?.zip(entries.origin(key).cloned()));
+        let (query, hidden) = (located("model.query")?, located("model.hidden")?);
+        if let Some((hidden, origin)) = hidden.as_ref().filter(|(names, _)| !names.is_empty()) {
+            let mut queried = query.iter().flat_map(|(names, _)| names);
+            if let Some(name) = queried.find(|name| hidden.contains(name)) {
+                let cause = format!("`{name}` is both queried and hidden");
+                return Err(origin.error(cause, "remove it from model.query or from model.hidden"));
+            }
+            if entries.choice("train.objective", &OBJECTIVES)? == Some(Loss::PseudoLikelihood) {
+                return Err(origin.error(
+                    "pseudo-likelihood needs every atom's truth, so it cannot train hidden predicates",
+                    "set train.objective = \"likelihood\", which sums them out",
+                ));
+            }
+        }
         if let Some((names, origin)) = &query
             && names.is_empty()
         {
@@ -165,6 +176,8 @@ impl RuleSettings {
         Ok(Self {
             rules: rules.ok_or_else(|| entries.missing("model.rules", "\"rules.mln\""))?,
             query,
+            hidden,
+            targets: entries.choice("model.targets", &Targets::NAMES)?.unwrap_or_default(),
             unit_rules: entries.flag("model.unit_rules")?.unwrap_or(false),
         })
     }

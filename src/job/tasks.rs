@@ -31,9 +31,13 @@ pub struct Run {
 /// A fault in the job or its inputs is found before anything is written. If scoring fails, the
 /// trained model is still saved, and the error is returned after that.
 pub fn train(job: &Job, progress: Progress) -> Result<Run> {
-    let warnings = Mutex::new(Vec::new());
+    let warnings = Mutex::new(Vec::<String>::new());
     let progress: Progress = &|event| {
         if let (Event::Warning(text), Ok(mut warnings)) = (event, warnings.lock()) {
+            // Training and held-out data can give the same one.
+            if warnings.iter().any(|earlier| earlier == text) {
+                return;
+            }
             warnings.push(text.to_string());
         }
         progress(event);

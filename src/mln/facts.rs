@@ -65,9 +65,9 @@ impl World {
         self.facts.iter().map(|facts| facts.truths.len()).sum()
     }
 
-    /// Whether it lists any atom of this predicate.
-    pub fn has_facts_for(&self, predicate: usize) -> bool {
-        !self.facts[predicate].truths.is_empty()
+    /// What it says of each listed atom of this predicate.
+    pub fn truths(&self, predicate: usize) -> &[Option<bool>] {
+        &self.facts[predicate].truths
     }
 
     /// As in `Friends(Anna,Bob)`.

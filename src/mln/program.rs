@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use super::facts::World;
+use super::roles::Roles;
 use super::rule::{Rule, Written, unsupported};
 use super::schema::{Predicate, Schema, intern};
 use super::syntax::{self, Atom, Formula, Member, Statement, Strength, TermKind};
@@ -149,54 +150,17 @@ impl Program {
         Ok(())
     }
 
-    /// The names of the predicates that a query marks.
-    pub fn names_in(&self, query: &[bool]) -> Vec<&str> {
-        let marked = self.schema.predicates.keys().zip(query).filter(|(_, marked)| **marked);
-        marked.map(|(name, _)| name.as_str()).collect()
-    }
-
-    /// For each predicate, whether it is among `names`; without names, all are. `fail` makes an
-    /// error from a cause and a remedy, at the place where the names were given.
-    pub fn query(
-        &self,
-        names: Option<&[String]>,
-        fail: impl Fn(String, String) -> Error,
-    ) -> Result<Vec<bool>> {
-        let mut query = vec![names.is_none(); self.schema.predicates.len()];
-        for name in names.unwrap_or_default() {
-            let Some(number) = self.schema.predicates.get_index_of(name) else {
-                let cause = format!("unknown predicate `{name}` in the query");
-                return Err(fail(cause, self.schema.remedy_for_unknown(name)));
-            };
-            query[number] = true;
-        }
-        Ok(query)
-    }
-
     pub fn soft_rules(&self) -> impl Iterator<Item = &Rule> {
         self.rules.iter().filter(|rule| !rule.is_hard())
     }
 
-    /// The evidence predicates that share a rule with the query, but have no facts in a world.
-    pub fn absent_evidence(&self, query: &[bool], world: &World) -> Vec<&str> {
-        let reaches_query =
-            |rule: &&Rule| (0..query.len()).any(|number| query[number] && rule.mentions(number));
-        let is_absent = |&number: &usize| {
-            !query[number]
-                && !world.has_facts_for(number)
-                && self.rules.iter().filter(reaches_query).any(|rule| rule.mentions(number))
-        };
-        (0..query.len())
-            .filter(is_absent)
-            .map(|number| self.schema.predicate_name(number))
-            .collect()
-    }
-
-    /// Gives each query predicate a rule of one atom, unless it has one.
-    pub fn add_unit_rules(&mut self, query: &[bool]) -> Result<()> {
+    /// Gives each modelled predicate a rule of one atom, unless it has one.
+    pub fn add_unit_rules(&mut self, roles: &Roles) -> Result<()> {
         let mut text = String::new();
         for (number, (name, predicate)) in self.schema.predicates.iter().enumerate() {
-            if query[number] && !self.soft_rules().any(|rule| rule.is_unit_rule_for(number)) {
+            if roles.is_modelled(number)
+                && !self.soft_rules().any(|rule| rule.is_unit_rule_for(number))
+            {
                 let variables: Vec<String> =
                     (1..=predicate.types.len()).map(|at| format!("a{at}")).collect();
                 _ = writeln!(text, "0 {name}({})", variables.join(","));

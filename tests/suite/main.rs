@@ -9,5 +9,6 @@ mod oracle;
 mod random_programs;
 mod reading;
 mod real_data;
+mod roles;
 mod support;
 mod training;

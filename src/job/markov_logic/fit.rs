@@ -66,7 +66,7 @@ pub(super) fn fit(
         Optimizer::Newton => by_newton(target.loss(), start, job, log),
         Optimizer::Sgd | Optimizer::Adagrad => {
             let cll = |weights: &[f64]| {
-                Ok(problem.model(weights)?.0.evaluate(validation, &job.inference, &|_| {})?.cll)
+                Ok(problem.model(weights)?.evaluate(validation, &job.inference, &|_| {})?.cll)
             };
             let validator = (!validation.is_empty()).then_some::<Validator>(&cll);
             let mut minimum = by_descent(

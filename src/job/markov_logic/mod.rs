@@ -17,7 +17,7 @@ use super::results::{Check, Gradient, Scores, Sizes, Weight};
 use super::settings::{Job, RuleSettings};
 use crate::error::Result;
 use crate::infer::standard_errors;
-use crate::mln::World;
+use crate::mln::{Role, World};
 use crate::optim::Objective;
 use crate::report::{Cell, csv};
 
@@ -46,7 +46,7 @@ pub(super) fn train(
     drop(target);
     log.seconds.train = log.lap();
 
-    let (model, rules) = problem.model(&fit.minimum.weights)?;
+    let model = problem.model(&fit.minimum.weights)?;
     let scores = held_out.map(|worlds| {
         (!worlds.is_empty())
             .then(|| model.evaluate(&worlds, &job.inference, progress).map(Scores::Atoms))
@@ -60,13 +60,11 @@ pub(super) fn train(
     let rows = weights
         .iter()
         .map(|row| [Cell::Text(&row.name), row.weight.into(), Cell::Number(row.standard_error)]);
-    let query = model.query().into_iter().map(String::from).collect();
+    let stored = problem.stored(&fit.minimum.weights);
+    let rules = stored.rules.clone();
     Ok(Trained {
         files: vec![
-            (
-                model_file::FILE_NAME,
-                model_file::encode(&Stored::MarkovLogic { rules: rules.clone(), query }),
-            ),
+            (model_file::FILE_NAME, model_file::encode(&Stored::Network(stored))),
             ("weights.csv", csv(["rule", "weight", "standard_error"], rows).into()),
             ("learned.mln", rules.into()),
         ],
@@ -95,7 +93,7 @@ pub(super) fn check(job: &Job, settings: &RuleSettings, progress: Progress) -> R
     Ok(Check {
         weights: problem.start.len(),
         sizes: Sizes::MarkovLogic {
-            query: problem.program.names_in(&problem.query).into_iter().map(String::from).collect(),
+            query: problem.names(Role::Query),
             hard_rules: problem.program.rules.len() - problem.start.len(),
             worlds: problem.worlds.len(),
             facts,

@@ -1,15 +1,15 @@
 //! A Markov logic network with its weights.
 
 use crate::error::{Error, Result};
-use crate::mln::Program;
+use crate::job::model_file::StoredNetwork;
+use crate::mln::{Program, Role, Roles, Targets};
 use crate::source::Source;
 
 /// A Markov logic network with its weights, and the predicates that it predicts.
 #[derive(Clone, Debug)]
 pub struct MarkovLogic {
     pub(super) program: Program,
-    /// For each predicate, whether it is predicted. The others are evidence.
-    pub(super) query: Vec<bool>,
+    pub(super) roles: Roles,
 }
 
 impl MarkovLogic {
@@ -20,10 +20,36 @@ impl MarkovLogic {
             let remedy = "train the rules first, write a weight before it, or end it with a full stop to make it hard";
             return Err(rule.place().error("this rule has no weight", remedy));
         }
-        let names: Vec<String> = query.iter().map(|name| name.as_ref().trim().into()).collect();
-        let query = program
-            .query(Some(&names), |cause, remedy| Error::input(cause, remedy).at(rules.name()))?;
-        Ok(Self { program, query })
+        let mut roles = Roles::uniform(&program, Role::Evidence);
+        let fail = |cause, remedy| Error::input(cause, remedy).at(rules.name());
+        roles.assign(&program, Role::Query, query, fail)?;
+        Ok(Self { program, roles })
+    }
+
+    /// `name` is the model file's, and `query` overrides the stored one.
+    pub(in crate::job) fn restore(
+        stored: StoredNetwork,
+        name: &str,
+        query: Option<&[String]>,
+    ) -> Result<Self> {
+        let StoredNetwork { rules, query: trained, mut hidden, targets } = stored;
+        let query = query.unwrap_or(&trained);
+        hidden.retain(|name| !query.iter().any(|queried| queried.trim() == name));
+        let model = Self::from_rules(&Source::new(name, rules), query)?;
+        Ok(model.with_hidden(&hidden)?.with_targets(targets))
+    }
+
+    /// With just these predicates hidden: all their atoms are unknown, and are summed out. One that
+    /// was queried is no longer predicted, and one that is no longer hidden becomes evidence.
+    pub fn with_hidden(mut self, hidden: &[impl AsRef<str>]) -> Result<Self> {
+        self.roles.assign(&self.program, Role::Hidden, hidden, Error::input)?;
+        Ok(self)
+    }
+
+    /// With these atoms of the query predicates modelled.
+    pub fn with_targets(mut self, targets: Targets) -> Self {
+        self.roles.targets = targets;
+        self
     }
 
     /// The soft rules and their weights, in the rule file's order.
@@ -33,6 +59,16 @@ impl MarkovLogic {
 
     /// The predicates that it predicts.
     pub fn query(&self) -> Vec<&str> {
-        self.program.names_in(&self.query)
+        self.roles.names(&self.program, Role::Query)
+    }
+
+    /// The predicates that it sums out.
+    pub fn hidden(&self) -> Vec<&str> {
+        self.roles.names(&self.program, Role::Hidden)
+    }
+
+    /// Which atoms of the query predicates it models.
+    pub fn targets(&self) -> Targets {
+        self.roles.targets
     }
 }

@@ -114,8 +114,14 @@ impl MarkovLogic {
         let mut program = self.program.clone();
         let mut worlds = World::read_all(&program, worlds)?;
         program.expand_templates(&mut worlds)?;
+        let mut roles = self.roles.clone();
+        let mut warnings = Vec::from_iter(roles.drop_hidden_facts(&program, &mut worlds));
+        if let (Labels::Evidence, [world]) = (labels, &mut worlds[..]) {
+            warnings.extend(roles.choose_targets(world));
+        }
+        warnings.iter().for_each(|warning| progress(Event::Warning(warning)));
         for world in &worlds {
-            let absent = program.absent_evidence(&self.query, world);
+            let absent = roles.absent_evidence(&program, world);
             if !absent.is_empty() {
                 let (absent, world) = (absent.join(", "), &world.name);
                 progress(Event::Warning(&format!(
@@ -126,7 +132,7 @@ impl MarkovLogic {
         let weights: Vec<f64> =
             program.soft_rules().map(|rule| rule.weight().unwrap_or_default()).collect();
         let scope = if counted { Scope::Counted } else { Scope::Weighted(&weights) };
-        let grounding = Grounding::new(&program, &worlds, &self.query, labels, scope)?;
+        let grounding = Grounding::new(&program, &worlds, &roles, labels, scope)?;
         let names = Names { program: &program, worlds: &worlds, grounding: &grounding };
         let engine = Engine::new(&grounding.network, inference.method, Key::new(inference.seed))
             .map_err(|obstacle| names.obstacle(&obstacle))?;
@@ -140,6 +146,9 @@ impl MarkovLogic {
     }
 
     /// The probability of each query atom that the evidence leaves unknown. The files form one world.
+    ///
+    /// With [listed](crate::Targets::Listed) targets, these are the query atoms listed with `?`;
+    /// failing those, all that are listed, with their labels hidden; failing those, every atom.
     pub fn predict(
         &self,
         evidence: &[Source],
@@ -154,7 +163,7 @@ impl MarkovLogic {
         let (layout, names) = (grounded.engine.layout(&grounded.weights), grounded.names());
         let atoms: Vec<_> = grounded
             .grounding
-            .query_atoms(&self.query)
+            .query_atoms(&self.roles)
             .map(|atom| (names.atom(atom), estimates[atom]))
             .collect();
         if atoms.is_empty() {
@@ -185,7 +194,7 @@ impl MarkovLogic {
         let labelled =
             |atom: usize| Some((estimates[atom].probability, grounded.grounding.observed[atom]?));
         let pairs: Vec<_> =
-            grounded.grounding.query_atoms(&self.query).filter_map(labelled).collect();
+            grounded.grounding.query_atoms(&self.roles).filter_map(labelled).collect();
         let files = || {
             grounded.worlds.iter().map(|world| world.name.as_str()).collect::<Vec<_>>().join(", ")
         };

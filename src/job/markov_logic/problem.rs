@@ -10,11 +10,14 @@ use super::model::MarkovLogic;
 
 use crate::error::{Error, Result};
 use crate::infer::{Engine, Layout};
-use crate::job::model_file::{self, Stored, is_rule_file, is_table};
+use crate::job::model_file::{self, Stored, StoredNetwork, is_rule_file, is_table};
 use crate::job::progress::{Event, Progress};
 use crate::job::settings::{Job, Loss, RuleSettings};
 use crate::math::random::Key;
-use crate::mln::{Grounding, Labels, Likelihood, Names, Program, PseudoLikelihood, Scope, World};
+use crate::mln::{
+    Grounding, Labels, Likelihood, Names, Program, PseudoLikelihood, Role, Roles, Scope, Targets,
+    World,
+};
 use crate::optim::SecondOrder;
 use crate::report::read_weights;
 use crate::source::Source;
@@ -22,7 +25,7 @@ use crate::source::Source;
 pub(super) struct Problem<'a> {
     pub job: &'a Job,
     pub program: Program,
-    pub query: Vec<bool>,
+    pub roles: Roles,
     pub worlds: Vec<World>,
     /// The starting weights.
     pub start: Vec<f64>,
@@ -43,14 +46,9 @@ impl<'a> Problem<'a> {
         progress(Event::Stage("reading"));
         let rules: Vec<Source> = settings.rules.iter().map(Source::read).collect::<Result<_>>()?;
         let mut program = Program::new(&rules)?;
-        let query = match &settings.query {
-            Some((names, origin)) => {
-                program.query(Some(names), |cause, remedy| origin.error(cause, remedy))?
-            }
-            None => program.query(None, Error::input)?,
-        };
+        let roles = roles(&program, settings)?;
         if settings.unit_rules {
-            program.add_unit_rules(&query)?;
+            program.add_unit_rules(&roles)?;
         }
         let mut worlds = World::read_all(&program, &read_sources(&job.train)?)?;
         program.expand_templates(&mut worlds)?;
@@ -58,15 +56,9 @@ impl<'a> Problem<'a> {
             let remedy = "add a rule without a full stop, or set model.unit_rules = true";
             return Err(Error::input("there are no weights to learn", remedy).at(rules[0].name()));
         }
-        let unlabelled = |predicate: usize| {
-            query[predicate] && !worlds.iter().any(|world| world.has_facts_for(predicate))
-        };
-        let unlabelled =
-            program.names_in(&(0..query.len()).map(unlabelled).collect::<Vec<_>>()).join(", ");
-        if !unlabelled.is_empty() {
-            progress(Event::Warning(&format!(
-                "the training data has no facts for {unlabelled}, so every such atom is learned as false"
-            )));
+        let dropped = roles.drop_hidden_facts(&program, &mut worlds);
+        for warning in dropped.into_iter().chain(one_sided_labels(&program, &roles, &worlds)) {
+            progress(Event::Warning(&warning));
         }
 
         let mut start: Vec<f64> =
@@ -74,43 +66,53 @@ impl<'a> Problem<'a> {
         for path in &job.init {
             apply_init(path, &program, &mut start, progress)?;
         }
-        Ok(Self { job, program, query, worlds, start })
+        Ok(Self { job, program, roles, worlds, start })
     }
 
     pub fn rule_names(&self) -> Vec<String> {
         self.program.soft_rules().map(|rule| rule.text().into()).collect()
     }
 
-    /// The model with these weights, and its rule file. It is read from that text, as a stored one is.
-    pub fn model(&self, weights: &[f64]) -> Result<(MarkovLogic, String)> {
-        let (rules, name) =
-            (self.program.with_weights(weights), self.job.output.join("learned.mln"));
-        let model = MarkovLogic::from_rules(
-            &Source::new(name.display().to_string(), &rules),
-            &self.program.names_in(&self.query),
-        )?;
-        Ok((model, rules))
+    /// The names of the predicates with this role.
+    pub fn names(&self, role: Role) -> Vec<String> {
+        self.roles.names(&self.program, role).into_iter().map(String::from).collect()
+    }
+
+    pub fn stored(&self, weights: &[f64]) -> StoredNetwork {
+        StoredNetwork {
+            rules: self.program.with_weights(weights),
+            query: self.names(Role::Query),
+            hidden: self.names(Role::Hidden),
+            targets: self.roles.targets,
+        }
+    }
+
+    /// The model with these weights, read back as a stored one is.
+    pub fn model(&self, weights: &[f64]) -> Result<MarkovLogic> {
+        let name = self.job.output.join("learned.mln");
+        MarkovLogic::restore(self.stored(weights), &name.display().to_string(), None)
     }
 
     /// Reads worlds that will be scored, so that a fault in them shows before training, not after.
     pub fn read_held_out(&self, paths: &[Vec<PathBuf>]) -> Result<Vec<Vec<Source>>> {
         let sources = read_sources(paths)?;
-        let worlds = World::read_all(&self.program, &sources)?;
+        let mut worlds = World::read_all(&self.program, &sources)?;
+        self.roles.drop_hidden_facts(&self.program, &mut worlds);
         // Without weights, grounding finds just the hard rules, which the evidence may contradict.
         let none = vec![0.0; self.start.len()];
         let grounding = Grounding::new(
             &self.program,
             &worlds,
-            &self.query,
+            &self.roles,
             Labels::Hidden,
             Scope::Weighted(&none),
         )?;
         let names = Names { program: &self.program, worlds: &worlds, grounding: &grounding };
         Engine::check(&grounding.network).map_err(|obstacle| names.obstacle(&obstacle))?;
         if let Some(world) =
-            worlds.first().filter(|_| grounding.query_atoms(&self.query).next().is_none())
+            worlds.first().filter(|_| grounding.query_atoms(&self.roles).next().is_none())
         {
-            return Err(no_query_atoms(world));
+            return Err(no_query_atoms(world, self.roles.targets));
         }
         Ok(sources)
     }
@@ -118,18 +120,18 @@ impl<'a> Problem<'a> {
     pub fn ground(&self, progress: Progress) -> Result<(Grounding, Target)> {
         progress(Event::Stage("grounding"));
         let (grounding, target) = self.ground_worlds(0..self.worlds.len())?;
-        if grounding.query_atoms(&self.query).next().is_none() {
-            return Err(no_query_atoms(&self.worlds[0]));
+        if grounding.query_atoms(&self.roles).next().is_none() {
+            return Err(no_query_atoms(&self.worlds[0], self.roles.targets));
         }
         Ok((grounding, target))
     }
 
     pub fn ground_worlds(&self, numbers: Range<usize>) -> Result<(Grounding, Target)> {
-        let Self { job, program, query, .. } = self;
+        let Self { job, program, roles, .. } = self;
         let (key, worlds) =
             (Key::new(job.inference.seed).child(numbers.start as u64), &self.worlds[numbers]);
         let scope = if job.loss == Loss::Likelihood { Scope::Open } else { Scope::NearData };
-        let grounding = Grounding::new(program, worlds, query, Labels::Hidden, scope)?;
+        let grounding = Grounding::new(program, worlds, roles, Labels::Hidden, scope)?;
 
         let names = Names { program, worlds, grounding: &grounding };
         let target = if job.loss == Loss::Likelihood {
@@ -175,8 +177,44 @@ impl Target {
     }
 }
 
-fn no_query_atoms(world: &World) -> Error {
-    let remedy = "add facts, or declare the constants in the rules, as in `person = {Anna, Bob}`";
+fn roles(program: &Program, settings: &RuleSettings) -> Result<Roles> {
+    let mut roles = Roles::uniform(program, Role::Query);
+    roles.targets = settings.targets;
+    for (role, names) in [(Role::Query, &settings.query), (Role::Hidden, &settings.hidden)] {
+        if let Some((names, origin)) = names {
+            roles.assign(program, role, names, |cause, remedy| origin.error(cause, remedy))?;
+        }
+    }
+    Ok(roles)
+}
+
+/// A warning about query predicates whose training labels can only be all false, or all true.
+fn one_sided_labels(program: &Program, roles: &Roles, worlds: &[World]) -> Option<String> {
+    let names = roles.names_where(program, Role::Query, |predicate| {
+        let mut truths = worlds.iter().flat_map(|world| world.truths(predicate));
+        match roles.targets {
+            Targets::All => truths.next().is_none(),
+            Targets::Listed => !truths.any(|&truth| truth == Some(false)),
+        }
+    });
+    let names = (!names.is_empty()).then(|| names.join(", "))?;
+    Some(match roles.targets {
+        Targets::All => format!(
+            "the training data has no facts for {names}, so every such atom is learned as false"
+        ),
+        Targets::Listed => format!(
+            "the targets are `listed`, but the training data lists no false atom of {names}; list some, as in !P(A,B), or set model.targets = \"all\""
+        ),
+    })
+}
+
+fn no_query_atoms(world: &World, targets: Targets) -> Error {
+    let remedy = match targets {
+        Targets::All => {
+            "add facts, or declare the constants in the rules, as in `person = {Anna, Bob}`"
+        }
+        Targets::Listed => "list some as true or false, or set model.targets = \"all\"",
+    };
     Error::input("the query predicates have no ground atoms here", remedy).at(&world.name)
 }
 
@@ -199,7 +237,9 @@ fn apply_init(path: &Path, program: &Program, start: &mut [f64], progress: Progr
     } else {
         let (name, bytes) = model_file::read(path)?;
         match model_file::decode(&bytes, &name)? {
-            Stored::MarkovLogic { rules, .. } => weights_of(Source::new(name, rules))?,
+            Stored::MarkovLogic { rules, .. } | Stored::Network(StoredNetwork { rules, .. }) => {
+                weights_of(Source::new(name, rules))?
+            }
             Stored::Crf(_) => Vec::new(),
         }
     };

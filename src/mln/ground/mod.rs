@@ -23,6 +23,7 @@ use self::tables::{AtomRun, OpenAtoms, Table};
 use self::tasks::{Prepared, RulePlan};
 use super::facts::World;
 use super::program::Program;
+use super::roles::Roles;
 use super::rule::Rule;
 use crate::error::Result;
 use crate::infer::{Network, Owner};
@@ -52,12 +53,11 @@ pub(crate) struct Grounding {
 }
 
 impl Grounding {
-    /// `query` says for each predicate whether it is modelled. The others are evidence, and false
-    /// unless listed.
+    /// The worlds must hold no facts of hidden predicates: see [`Roles::drop_hidden_facts`].
     pub fn new(
         program: &Program,
         worlds: &[World],
-        query: &[bool],
+        roles: &Roles,
         labels: Labels,
         scope: Scope,
     ) -> Result<Self> {
@@ -65,17 +65,11 @@ impl Grounding {
         let mut atoms = OpenAtoms::default();
         let mut tables = Vec::new();
         for world in worlds.iter().enumerate() {
-            let table = |(predicate, &modelled): (usize, &bool)| {
-                Table::new(
-                    &program.schema,
-                    world,
-                    predicate,
-                    modelled.then_some(labels),
-                    memory,
-                    &mut atoms,
-                )
+            let table = |predicate| {
+                Table::new(&program.schema, world, predicate, (roles, labels), memory, &mut atoms)
             };
-            tables.push(query.iter().enumerate().map(table).collect::<Result<Vec<Table>>>()?);
+            let predicates = 0..program.schema.predicates.len();
+            tables.push(predicates.map(table).collect::<Result<Vec<Table>>>()?);
         }
         let prepare = |(world, tables)| prepare(program, world, tables, scope);
         let prepared: Vec<Prepared> = worlds.par_iter().zip(tables).map(prepare).collect();

@@ -5,6 +5,7 @@ use crate::error::Error;
 use crate::infer::{CELL_LIMIT, Conflict, ENUMERATION_LIMIT, Literal, Obstacle};
 use crate::mln::facts::World;
 use crate::mln::program::Program;
+use crate::mln::roles::{Role, Roles};
 
 /// The most ground clauses that an error lists.
 const MOST_LISTED: usize = 8;
@@ -19,9 +20,10 @@ pub(crate) struct Names<'a> {
 
 impl Grounding {
     /// The open atoms of the query predicates, in order.
-    pub fn query_atoms<'a>(&'a self, query: &'a [bool]) -> impl Iterator<Item = usize> + 'a {
+    pub fn query_atoms<'a>(&'a self, roles: &'a Roles) -> impl Iterator<Item = usize> + 'a {
         let ends = self.runs.iter().skip(1).map(|run| run.first).chain([self.observed.len()]);
-        let runs = self.runs.iter().zip(ends).filter(|(run, _)| query[run.predicate]);
+        let runs =
+            self.runs.iter().zip(ends).filter(|(run, _)| roles.of(run.predicate) == Role::Query);
         runs.flat_map(|(run, end)| run.first..end)
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::mln::facts::World;
+use crate::mln::roles::{Role, Roles, Targets};
 use crate::mln::schema::Schema;
 
 /// Atoms are numbered in 30 bits, beside a cell's state.
@@ -12,9 +13,9 @@ const BYTES_PER_ATOM: u64 = 64;
 /// What to do with the query atoms that a world lists as true or false.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Labels {
-    /// Leave them open, and note their truth; an unlisted one is false. For training and scoring.
+    /// Leave them open, and note their truth. For training and scoring.
     Hidden,
-    /// Treat them as evidence; an unlisted one is unknown. For prediction.
+    /// Treat them as evidence. For prediction.
     Evidence,
 }
 
@@ -126,15 +127,21 @@ pub(super) struct OpenAtoms {
 }
 
 impl<'a> Table<'a> {
-    /// `labels` is `None` for an evidence predicate. Its open atoms join `atoms`.
+    /// Its open atoms join `atoms`.
     pub fn new(
         schema: &Schema,
         (number, world): (usize, &'a World),
         predicate: usize,
-        labels: Option<Labels>,
+        (roles, labels): (&Roles, Labels),
         memory: u64,
         atoms: &mut OpenAtoms,
     ) -> Result<Self> {
+        // Whether the unlisted atoms are open too, and whether a listed truth leaves its atom open.
+        let (opens_unlisted, is_labelled) = match roles.of(predicate) {
+            Role::Evidence => (false, false),
+            Role::Query => (roles.targets == Targets::All, labels == Labels::Hidden),
+            Role::Hidden => (true, false),
+        };
         let sizes: Vec<u64> = schema.predicates[predicate]
             .types
             .iter()
@@ -143,7 +150,7 @@ impl<'a> Table<'a> {
         let total: f64 = sizes.iter().map(|&size| size as f64).product();
         let room =
             MOST_ATOMS.min(memory / BYTES_PER_ATOM).saturating_sub(atoms.observed.len() as u64);
-        let limit = if labels.is_some() { room } else { u64::MAX / 2 };
+        let limit = if opens_unlisted { room } else { u64::MAX / 2 };
         let (mut strides, mut bound) = (vec![0; sizes.len()], 1u64);
         for (stride, &size) in strides.iter_mut().zip(&sizes).rev() {
             (*stride, bound) = (bound, bound.saturating_mul(size));
@@ -162,47 +169,38 @@ impl<'a> Table<'a> {
         });
         let first = atoms.observed.len();
         let mut cells =
-            KeyMap::new(bound, if labels.is_some() { bound as usize } else { facts.truths.len() });
+            KeyMap::new(bound, if opens_unlisted { bound as usize } else { facts.truths.len() });
         let mut open_keys = Vec::new();
-        let fixed = |truth| Cell::new(if truth { State::True } else { State::False }, 0);
+        let mut enter = |(key, truth): (u64, Option<bool>)| {
+            let cell = match truth {
+                Some(truth) if !is_labelled => {
+                    Cell::new(if truth { State::True } else { State::False }, 0)
+                }
+                _ => {
+                    let state =
+                        if truth == Some(true) { State::OpenTrue } else { State::OpenFalse };
+                    atoms.observed.push(truth);
+                    open_keys.push(key);
+                    Cell::new(state, atoms.observed.len() - 1)
+                }
+            };
+            *cells.slot(key) = cell.0;
+        };
         let listed = keys.clone().zip(facts.truths.iter().copied());
-        match labels {
-            None => {
-                for (key, truth) in listed {
-                    *cells.slot(key) =
-                        truth.map_or(Cell::new(State::OpenFalse, first + open_keys.len()), fixed).0;
-                    open_keys.extend(truth.is_none().then_some(key));
-                }
-            }
-            Some(Labels::Hidden) => {
-                atoms.observed.resize(first + bound as usize, Some(false));
-                listed.for_each(|(key, truth)| atoms.observed[first + key as usize] = truth);
-                for (key, atom) in (0..bound).zip(first..) {
-                    let state = if atoms.observed[atom] == Some(true) {
-                        State::OpenTrue
-                    } else {
-                        State::OpenFalse
-                    };
-                    *cells.slot(key) = Cell::new(state, atom).0;
-                }
-            }
-            Some(Labels::Evidence) => {
-                let mut known = vec![None; bound as usize];
-                listed.for_each(|(key, truth)| known[key as usize] = truth);
-                for (key, truth) in (0..bound).zip(known) {
-                    *cells.slot(key) =
-                        truth.map_or(Cell::new(State::OpenFalse, first + open_keys.len()), fixed).0;
-                    open_keys.extend(truth.is_none().then_some(key));
-                }
-            }
+        if opens_unlisted {
+            let mut truths = vec![is_labelled.then_some(false); bound as usize];
+            listed.for_each(|(key, truth)| truths[key as usize] = truth);
+            (0..bound).zip(truths).for_each(&mut enter);
+        } else {
+            listed.for_each(&mut enter);
         }
-        let keys_if_some = (labels != Some(Labels::Hidden)).then_some(open_keys);
-        atoms.observed.extend(keys_if_some.iter().flatten().map(|_| None));
-        atoms.runs.push(AtomRun { world: number, predicate, first, keys: keys_if_some });
+        let is_whole = opens_unlisted && open_keys.len() as u64 == bound;
+        let open_keys = (!is_whole).then_some(open_keys);
+        atoms.runs.push(AtomRun { world: number, predicate, first, keys: open_keys });
 
         let listed: Vec<Cell> = keys.map(|key| Cell(cells.get(key))).collect();
         // A query predicate with every atom listed is, to a join, closed like any other evidence.
-        let has_unlisted = labels.is_some() && (listed.len() as u64) < bound;
+        let has_unlisted = opens_unlisted && (listed.len() as u64) < bound;
         let default = if has_unlisted { State::OpenFalse } else { State::False };
         let mut counts = [0.0; 4];
         listed.iter().for_each(|cell| counts[(cell.0 & 3) as usize] += 1.0);
@@ -226,6 +224,6 @@ impl<'a> Table<'a> {
 fn too_many_atoms(schema: &Schema, predicate: usize, total: f64, world: &str) -> Error {
     schema.predicates[predicate].place.error(
         format!("`{}` has {total:.1e} ground atoms in {world}, which is too many", schema.declaration(predicate)),
-        "set `query` to only the predicates that you want to predict, or split the data into smaller worlds",
+        "set `query` to only the predicates that you want to predict, set `targets` to `listed`, or split the data into smaller worlds",
     )
 }
