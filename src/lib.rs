@@ -23,6 +23,7 @@
 //! The library never prints or exits: it reports through a [`Progress`] callback and returns errors.
 
 mod crf;
+mod delimited;
 mod error;
 mod infer;
 mod job;

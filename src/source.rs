@@ -3,7 +3,7 @@
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -33,6 +33,37 @@ impl Source {
             Ok(text) => Ok(Self::new(name, text)),
             Err(error) => Err(unreadable(&name, &error)),
         }
+    }
+
+    /// The files that paths to Markov logic data stand for. A folder stands for the tables and
+    /// `.db` files directly in it, in order of name.
+    pub fn files_at(paths: &[impl AsRef<Path>]) -> Result<Vec<PathBuf>> {
+        let lists = paths.iter().map(|path| Self::data_files(path.as_ref()));
+        Ok(lists.collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn data_files(path: &Path) -> Result<Vec<PathBuf>> {
+        if !path.is_dir() {
+            return Ok(vec![path.into()]);
+        }
+        let name = path.display().to_string();
+        let mut files: Vec<PathBuf> = (path.read_dir())
+            .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
+            .map_err(|error| unreadable(&name, &error))?;
+        files.retain(|file| {
+            // Spreadsheets and file managers leave files of their own beside the user's.
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            let is_data = is_table(file) || has_inner_extension(file, "db");
+            is_data && !file.is_dir() && !name.starts_with(['.', '~'])
+        });
+        if files.is_empty() {
+            let cause = "this folder holds no .csv, .tsv or .db file";
+            return Err(
+                Error::input(cause, "put the data directly in it, or name the files").at(name)
+            );
+        }
+        files.sort();
+        Ok(files)
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -75,6 +106,11 @@ pub(crate) fn line_breaks(text: &[u8]) -> usize {
 pub(crate) fn has_inner_extension(path: &Path, extension: &str) -> bool {
     let unpacked = path.file_stem().filter(|_| has_extension(path, "gz"));
     has_extension(unpacked.map_or(path, Path::new), extension)
+}
+
+/// Whether a path's extension says that it is a table.
+pub(crate) fn is_table(path: &Path) -> bool {
+    has_inner_extension(path, "csv") || has_inner_extension(path, "tsv")
 }
 
 fn has_extension(path: &Path, extension: &str) -> bool {

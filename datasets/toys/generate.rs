@@ -1,4 +1,4 @@
-//! Generates the small data sets of the CRF examples in `configs/`.
+//! Generates the small data sets of the examples in `configs/`.
 //!
 //! `cargo run --example toys -- [FOLDER]`
 
@@ -94,6 +94,45 @@ fn exams(count: usize, random: &mut Random) -> String {
     text
 }
 
+/// Customers and who referred whom. A customer leaves with log odds -1, plus 1.2 after a complaint
+/// and a term for the plan, less 1.5 for each referral to or from a customer who does otherwise.
+/// Returns the customers with their outcomes, the same without, and the referrals.
+fn customers(ids: std::ops::Range<usize>, random: &mut Random) -> [String; 3] {
+    const PLANS: [(&str, f64); 3] = [("monthly", 1.0), ("annual", -0.8), ("family", 0.0)];
+    let count = ids.len();
+    let traits: Vec<_> =
+        (0..count).map(|_| (PLANS[random.random_range(0..3)], random.random_bool(0.3))).collect();
+    let mut links = Vec::new();
+    for friend in 1..count {
+        if random.random_bool(0.7) {
+            links.push([random.random_range(0..friend), friend]);
+        }
+    }
+    // Gibbs sampling, which mixes quickly on a forest.
+    let mut left = vec![false; count];
+    for customer in (0..500).flat_map(|_| 0..count) {
+        let ((_, plan), complained) = traits[customer];
+        let others = links.iter().filter(|link| link.contains(&customer));
+        let pull: f64 =
+            others.map(|[one, other]| if left[one + other - customer] { 1.5 } else { -1.5 }).sum();
+        let log_odds = -1.0 + 1.2 * f64::from(complained) + plan + pull;
+        left[customer] = random.random_bool(1.0 / (1.0 + (-log_odds).exp()));
+    }
+
+    let (id, word) =
+        (|at: usize| format!("{:05}", ids.start + at), |truth| if truth { "yes" } else { "no" });
+    let mut tables =
+        ["id,plan,complained,churned\n", "id,plan,complained\n", "referrer,referred\n"]
+            .map(String::from);
+    for (at, &((plan, _), complained)) in traits.iter().enumerate() {
+        let row = format!("{},{plan},{}", id(at), word(complained));
+        tables[0] += &format!("{row},{}\n", word(left[at]));
+        tables[1] += &format!("{row}\n");
+    }
+    tables[2].extend(links.iter().map(|&[one, other]| format!("{},{}\n", id(one), id(other))));
+    tables
+}
+
 fn main() -> Result<(), Box<dyn Error>> {
     let folder = PathBuf::from(std::env::args().nth(1).unwrap_or("datasets/toys".into()));
     let random = &mut Random::seed_from_u64(1);
@@ -104,6 +143,13 @@ fn main() -> Result<(), Box<dyn Error>> {
         fs::write(folder.join(format!("words-{part}.csv")), words(word_count, random))?;
         fs::write(folder.join(format!("horizons-{part}.jsonl")), pictures(picture_count, random))?;
         fs::write(folder.join(format!("exams-{part}.csv")), exams(exam_count, random))?;
+    }
+    for (part, ids) in [("train", 1..401), ("test", 401..601), ("new", 601..621)] {
+        let [labelled, unlabelled, referrals] = customers(ids, random);
+        let folder = folder.join("churn").join(part);
+        fs::create_dir_all(&folder)?;
+        fs::write(folder.join("customers.csv"), if part == "new" { unlabelled } else { labelled })?;
+        fs::write(folder.join("referrals.csv"), referrals)?;
     }
     Ok(())
 }

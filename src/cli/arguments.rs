@@ -65,7 +65,7 @@ pub enum Command {
     Predict {
         #[command(flatten)]
         model: ModelArguments,
-        /// Files to label (CRF), or fact files that together are one world (MLN); - is standard input
+        /// Files to label (CRF), or fact files, tables and folders that together are one world (MLN); - is standard input
         #[arg(value_name = "INPUT")]
         inputs: Vec<PathBuf>,
         /// Add the probability of each label at each token (CRF)
@@ -82,7 +82,7 @@ pub enum Command {
     Evaluate {
         #[command(flatten)]
         model: ModelArguments,
-        /// Labelled files; for an MLN, each is a world of its own; - is standard input
+        /// Labelled files; for an MLN, each file or folder is a world of its own; - is standard input
         #[arg(value_name = "INPUT", required = true)]
         inputs: Vec<PathBuf>,
         /// Join the inputs into one world (MLN)
@@ -96,7 +96,7 @@ pub enum Command {
     Sample {
         #[command(flatten)]
         model: ModelArguments,
-        /// Fact files with the constants and the evidence, which together are one world
+        /// Fact files, tables or folders with the constants and the evidence, which together are one world
         #[arg(value_name = "INPUT")]
         inputs: Vec<PathBuf>,
         /// How many worlds to draw; more than one needs --output

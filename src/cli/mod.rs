@@ -75,9 +75,12 @@ fn run(command: Command, display: &Display) -> Result<String> {
         }
         Command::Predict { model, inputs, marginals, nbest, output } => {
             let output = output.filter(|path| path.as_os_str() != "-");
-            output::protect(output.iter().cloned(), inputs.iter().chain(&model.files()));
+            let (files, model) = (model.files(), model.open()?);
+            let inputs =
+                if let Model::Crf(_) = model.0 { inputs } else { Source::files_at(&inputs)? };
+            output::protect(output.iter().cloned(), inputs.iter().chain(&files));
             let tagging = Tagging { marginals, nbest: nbest.map_or(0, NonZeroUsize::get) };
-            predict(model.open()?, &inputs, tagging, Sink::new(output.as_deref()), display)?;
+            predict(model, &inputs, tagging, Sink::new(output.as_deref()), display)?;
             Ok(String::new())
         }
         Command::Evaluate { model, inputs, join, json } => {
@@ -86,12 +89,9 @@ fn run(command: Command, display: &Display) -> Result<String> {
                     Scores::Labels(model.evaluate(&inputs, &inference)?)
                 }
                 (Model::MarkovLogic(model), inference) => {
-                    let sources = read(&inputs)?;
-                    let worlds = if join {
-                        vec![sources]
-                    } else {
-                        sources.into_iter().map(|source| vec![source]).collect()
-                    };
+                    let worlds = inputs.chunks(if join { inputs.len() } else { 1 });
+                    let worlds = worlds.map(|paths| read(&Source::files_at(paths)?));
+                    let worlds = worlds.collect::<Result<Vec<_>>>()?;
                     Scores::Atoms(model.evaluate(&worlds, &inference, progress)?)
                 }
             };
@@ -104,6 +104,7 @@ fn run(command: Command, display: &Display) -> Result<String> {
                     "`sample` draws worlds from a Markov logic network, and this model is a CRF",
                 );
             };
+            let inputs = Source::files_at(&inputs)?;
             let count = count.map_or(1, NonZeroUsize::get);
             let worlds = model.sample(&read(&inputs)?, count, &inference, progress)?;
             let Some(folder) = output else { return Ok(worlds.collect()) };

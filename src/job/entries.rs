@@ -42,18 +42,20 @@ impl Entries {
             source.place(error.span().map_or(0, |span| span.start)).error(error.message(), HELP)
         };
         let mut entries = IndexMap::new();
-        for (name, value) in DeTable::parse(source.text()).map_err(syntax)?.into_inner() {
-            let members = match value.get_ref().as_table() {
-                Some(table) => table
+        let document = DeTable::parse(source.text()).map_err(syntax)?.into_inner();
+        let top =
+            document.iter().map(|(key, value)| (key.get_ref().to_string(), key.span(), value));
+        let mut pending: Vec<_> = top.rev().collect();
+        while let Some((key, span, value)) = pending.pop() {
+            // `tables` is the one section that has sections of its own.
+            let is_section = !key.strip_prefix("tables.").unwrap_or(&key).contains('.');
+            if let Some(table) = value.get_ref().as_table().filter(|_| is_section) {
+                let members = table
                     .iter()
-                    .map(|(key, value)| {
-                        (format!("{}.{}", name.get_ref(), key.get_ref()), key.span(), value.clone())
-                    })
-                    .collect(),
-                None => vec![(name.get_ref().to_string(), name.span(), value)],
-            };
-            for (key, span, value) in members {
-                let value = serde::Deserialize::deserialize(ValueDeserializer::from(value))
+                    .map(|(name, value)| (format!("{key}.{}", name.get_ref()), name.span(), value));
+                pending.extend(members.rev());
+            } else {
+                let value = serde::Deserialize::deserialize(ValueDeserializer::from(value.clone()))
                     .map_err(syntax)?;
                 entries.insert(key, (value, Origin::File(source.place(span.start))));
             }
@@ -69,11 +71,14 @@ impl Entries {
         Ok(Self { source, folder: folder.into(), entries })
     }
 
-    /// Fails on the first key that is not among `known`.
+    /// Fails on the first key that is not among `known`, where `section.*` stands for all of its keys.
     pub fn reject_unknown(&self, known: &[&str]) -> Result<()> {
-        let Some((key, (_, origin))) =
-            self.entries.iter().find(|(key, _)| !known.contains(&key.as_str()))
-        else {
+        let is_known = |key: &str| {
+            known.iter().any(|other| {
+                other.strip_suffix('*').map_or(*other == key, |section| key.starts_with(section))
+            })
+        };
+        let Some((key, (_, origin))) = self.entries.iter().find(|(key, _)| !is_known(key)) else {
             return Ok(());
         };
         // The right name in the wrong section is likelier than a different name.
@@ -83,6 +88,13 @@ impl Entries {
             .or_else(|| suggestion(key, known.iter().copied()))
             .unwrap_or_else(|| format!("the keys are {}", known.join(", ")));
         Err(origin.error(format!("unknown key `{key}`"), remedy))
+    }
+
+    /// The entries of a section, each by the rest of its key.
+    pub fn section(&self, name: &str) -> impl Iterator<Item = (&str, &Value, &Origin)> {
+        self.entries.iter().filter_map(move |(key, (value, origin))| {
+            Some((key.strip_prefix(name)?.strip_prefix('.')?, value, origin))
+        })
     }
 
     pub fn origin(&self, key: &str) -> Option<&Origin> {

@@ -3,6 +3,7 @@
 mod crf;
 mod entries;
 mod folder;
+mod mapping;
 mod markov_logic;
 mod model;
 mod model_file;

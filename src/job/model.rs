@@ -10,6 +10,7 @@ use crate::source::Source;
 
 /// A trained model.
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "a program holds few models")]
 pub enum Model {
     /// A Markov logic network.
     MarkovLogic(MarkovLogic),

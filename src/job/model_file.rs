@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::crf::StoredField;
 use crate::error::{Error, Result};
-use crate::mln::Targets;
+use crate::mln::{Mapping, Targets};
 use crate::source::{has_inner_extension, unreadable};
 
 pub(super) const FILE_NAME: &str = "model.bin";
@@ -41,6 +41,7 @@ pub(super) struct StoredNetwork {
     pub query: Vec<String>,
     pub hidden: Vec<String>,
     pub targets: Targets,
+    pub mapping: Mapping,
 }
 
 pub(super) fn encode(model: &Stored) -> Vec<u8> {

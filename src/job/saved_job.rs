@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use toml::Value;
 
+use super::mapping;
 use super::settings::{Family, Job, KINDS, METHODS, OPTIMIZERS, SCHEDULES, name_of};
 use crate::crf::{Categorical, Kind};
 use crate::mln::Targets;
@@ -37,7 +38,12 @@ pub(super) fn to_toml(job: &Job, query: &[&str]) -> String {
     ];
     let model = match &job.family {
         Family::MarkovLogic(settings) => {
-            data.push(("format", "db".into()));
+            // Tables and fact files that are told apart by their names have no one format.
+            if settings.mapping.is_empty() {
+                data.push(("format", "db".into()));
+            } else if settings.mapping.is_default_format {
+                data.push(("format", "csv".into()));
+            }
             vec![
                 ("kind", "mln".into()),
                 ("rules", paths(&settings.rules)),
@@ -94,6 +100,9 @@ pub(super) fn to_toml(job: &Job, query: &[&str]) -> String {
     {
         text += &format!("\n[{section}]\n");
         text.extend(entries.iter().map(|(key, value)| format!("{key} = {value}\n")));
+    }
+    if let Family::MarkovLogic(settings) = &job.family {
+        text += &mapping::to_toml(&settings.mapping);
     }
     text
 }

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use super::entries::{Entries, Origin};
+use super::mapping;
 use crate::crf::{Categorical, Format, Kind, Selection};
 use crate::error::{Error, Result};
 use crate::infer::Method;
-use crate::mln::Targets;
+use crate::mln::{Mapping, Targets};
 use crate::optim::{Pace, Penalty, Schedule};
 use crate::source::Source;
 
@@ -17,7 +18,7 @@ const KEYS: &str = "output seed model.kind data.train data.validation data.test 
     train.tolerance train.batch_size train.shuffle train.learning_rate train.schedule train.decay \
     inference.method inference.samples";
 const RULE_KEYS: &str =
-    "model.rules model.query model.hidden model.targets model.semantics model.unit_rules";
+    "model.rules model.query model.hidden model.targets model.semantics model.unit_rules tables.*";
 const FIELD_KEYS: &str = "model.min_count data.label data.sequence data.categorical model.template";
 const CHAIN_KEYS: &str = "model.all_states model.all_transitions";
 
@@ -132,6 +133,9 @@ pub(super) struct RuleSettings {
     pub hidden: Option<(Vec<String>, Origin)>,
     pub targets: Targets,
     pub unit_rules: bool,
+    pub mapping: Mapping,
+    /// Where each of the mapping's columns was set.
+    pub mapping_origins: Vec<Origin>,
 }
 
 #[derive(Clone, Debug)]
@@ -148,7 +152,7 @@ pub(super) struct FieldSettings {
 impl RuleSettings {
     fn read(entries: &Entries) -> Result<Self> {
         entries.choice("model.semantics", &[("formula", ())])?;
-        entries.choice("data.format", &[("db", ())])?;
+        let (mapping, mapping_origins) = mapping::read(entries)?;
         let located = |key| Ok(entries.names(key)?.zip(entries.origin(key).cloned()));
         let (query, hidden) = (located("model.query")?, located("model.hidden")?);
         if let Some((hidden, origin)) = hidden.as_ref().filter(|(names, _)| !names.is_empty()) {
@@ -177,6 +181,8 @@ impl RuleSettings {
             rules: rules.ok_or_else(|| entries.missing("model.rules", "\"rules.mln\""))?,
             query,
             hidden,
+            mapping,
+            mapping_origins,
             targets: entries.choice("model.targets", &Targets::NAMES)?.unwrap_or_default(),
             unit_rules: entries.flag("model.unit_rules")?.unwrap_or(false),
         })
@@ -258,14 +264,24 @@ impl Job {
             Some(Kind::Chain) => &[RULE_KEYS],
             Some(Kind::Graph | Kind::Logistic) => &[RULE_KEYS, CHAIN_KEYS],
         });
-        if let Some((key, origin)) =
-            foreign.iter().find_map(|key| Some((key, entries.origin(key)?)))
-        {
+        let origin = |key: &str| match key.strip_suffix(".*") {
+            Some(section) => entries.section(section).next().map(|(_, _, origin)| origin),
+            None => entries.origin(key),
+        };
+        if let Some((key, origin)) = foreign.iter().find_map(|key| Some((key, origin(key)?))) {
             let cause = format!("`{key}` does not apply to the kind `{}`", name_of(&KINDS, kind));
             return Err(origin.error(cause, "remove it, or change model.kind"));
         }
 
-        let train = entries.path_groups("data.train")?.filter(|worlds| !worlds.is_empty());
+        let data = |key| -> Result<Vec<Vec<PathBuf>>> {
+            let groups = entries.path_groups(key)?.unwrap_or_default();
+            if kind.is_some() {
+                Ok(groups)
+            } else {
+                groups.iter().map(|group| Source::files_at(group)).collect()
+            }
+        };
+        let train = Some(data("data.train")?).filter(|worlds| !worlds.is_empty());
         let (family, objectives, methods): (_, &[_], &[_]) = match kind {
             None => (Family::MarkovLogic(RuleSettings::read(&entries)?), &OBJECTIVES, &METHODS),
             Some(kind) => {
@@ -281,8 +297,8 @@ impl Job {
             output: entries.path("output")?.unwrap_or_else(default_output),
             family,
             train: train.ok_or_else(|| entries.missing("data.train", "\"FILE\""))?,
-            validation: entries.path_groups("data.validation")?.unwrap_or_default(),
-            test: entries.path_groups("data.test")?.unwrap_or_default(),
+            validation: data("data.validation")?,
+            test: data("data.test")?,
             loss: entries.choice("train.objective", objectives)?.unwrap_or(Loss::Likelihood),
             optimizer: entries.choice("train.optimizer", &OPTIMIZERS)?.flatten(),
             penalty: Penalty::new(

@@ -1,6 +1,9 @@
-//! A world: its constants and the facts that `.db` files state about them.
+//! A world: its constants and the facts that `.db` files and tables state about them.
 
+use std::borrow::{Borrow, Cow};
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
+use std::path::Path;
 
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
@@ -8,11 +11,13 @@ use hashbrown::hash_table::Entry;
 use rayon::prelude::*;
 
 use super::program::Program;
+use super::roles::{Role, Roles};
 use super::rule::unsupported;
 use super::schema::{Domain, Schema, intern};
 use super::syntax::{Kind, Lexer, Token, is_variable};
-use crate::error::Result;
-use crate::source::Source;
+use super::tabular::{Columns, Header, Mapping, read_rows};
+use crate::error::{Error, Result};
+use crate::source::{Source, is_table};
 
 const FACT_HELP: &str = "write a fact as Name(Constant, Constant), with ! before a false one and ? before an unknown one";
 
@@ -35,9 +40,54 @@ pub(crate) struct World {
     pub(super) facts: Vec<Facts>,
 }
 
+/// How to read tables.
+#[derive(Clone, Copy)]
+pub(crate) struct Reading<'a> {
+    pub mapping: &'a Mapping,
+    pub roles: &'a Roles,
+    /// Whether a table must have the truth columns of its query predicates.
+    pub needs_labels: bool,
+}
+
+impl<'a> Reading<'a> {
+    /// `None` for a file of facts.
+    fn header(self, schema: &Schema, source: &'a Source) -> Result<Option<Header<'a>>> {
+        Header::find(source, self.mapping, |columns: &Columns| {
+            let role =
+                schema.predicates.get_index_of(&columns.predicate).map(|at| self.roles.of(at));
+            role == Some(Role::Evidence) || role == Some(Role::Query) && self.needs_labels
+        })
+    }
+
+    /// Refuses worlds of one table each that state different predicates: they belong together.
+    fn reject_parted_tables(self, schema: &Schema, worlds: &[impl AsRef<[Source]>]) -> Result<()> {
+        let mut alone = Vec::new();
+        for world in worlds.iter().filter(|_| worlds.len() > 1) {
+            if let [source] = world.as_ref() {
+                alone.extend(
+                    self.header(schema, source)?.map(|header| (source.name(), header.table)),
+                );
+            }
+        }
+        let predicates = |table| {
+            BTreeSet::from_iter(self.mapping.of_table(table).map(|columns| &columns.predicate))
+        };
+        let Some(&[(one, _), (other, _)]) =
+            alone.array_windows().find(|[one, other]| predicates(one.1) != predicates(other.1))
+        else {
+            return Ok(());
+        };
+        Err(Error::input(
+            format!("this table and {other} would be separate worlds, with no fact in common"),
+            format!("give their folder, or join them: with a nested list in a job, as in [[{one:?}, {other:?}]], or with --join for `evaluate`"),
+        )
+        .at(one))
+    }
+}
+
 impl World {
     /// Joins these files into one world.
-    fn read(program: &Program, files: &[Source]) -> Result<Self> {
+    fn read(program: &Program, reading: Reading, files: &[Source]) -> Result<Self> {
         let schema = &program.schema;
         let predicates = schema.predicates.len();
         let names: Vec<&str> = files.iter().map(Source::name).collect();
@@ -47,17 +97,33 @@ impl World {
             facts: vec![Facts::default(); predicates],
         };
         let mut reader = Reader { schema, files, world, seen: vec![HashTable::new(); predicates] };
-        (0..files.len()).try_for_each(|file| reader.read(file))?;
+        for (file, source) in files.iter().enumerate() {
+            match reading.header(schema, source)? {
+                Some(header) => read_rows(
+                    &header,
+                    reading.mapping,
+                    schema,
+                    |predicate, constants, truth, offset| {
+                        reader.add_row(predicate, constants, truth, file, offset)
+                    },
+                )?,
+                None => {
+                    reader.read(file).map_err(|error| unmapped_table(source).unwrap_or(error))?
+                }
+            }
+        }
         Ok(reader.world)
     }
 
     /// Reads several worlds at once. Of several errors, it returns the first world's.
     pub fn read_all(
         program: &Program,
+        reading: Reading,
         worlds: &[impl AsRef<[Source]> + Sync],
     ) -> Result<Vec<Self>> {
+        reading.reject_parted_tables(&program.schema, worlds)?;
         let read: Vec<_> =
-            worlds.par_iter().map(|files| Self::read(program, files.as_ref())).collect();
+            worlds.par_iter().map(|files| Self::read(program, reading, files.as_ref())).collect();
         read.into_iter().collect()
     }
 
@@ -143,17 +209,36 @@ impl Reader<'_> {
         }
     }
 
+    /// A row with an empty cell states no fact, but its other ids are constants all the same.
+    fn add_row(
+        &mut self,
+        predicate: usize,
+        constants: &[Cow<str>],
+        truth: Option<bool>,
+        file: usize,
+        offset: usize,
+    ) -> Result<()> {
+        if constants.iter().all(|constant| !constant.is_empty()) {
+            return self.add(predicate, constants, truth, file, offset);
+        }
+        let typed = constants.iter().zip(&self.schema.predicates[predicate].types);
+        for (constant, &kind) in typed.filter(|(constant, _)| !constant.is_empty()) {
+            intern(&mut self.world.domains[kind], constant);
+        }
+        Ok(())
+    }
+
     fn add(
         &mut self,
         predicate: usize,
-        constants: &[&str],
+        constants: &[impl Borrow<str>],
         truth: Option<bool>,
         file: usize,
         offset: usize,
     ) -> Result<()> {
         let Facts { arguments, truths } = &mut self.world.facts[predicate];
         for (constant, &kind) in constants.iter().zip(&self.schema.predicates[predicate].types) {
-            arguments.push(intern(&mut self.world.domains[kind], constant));
+            arguments.push(intern(&mut self.world.domains[kind], constant.borrow()));
         }
         let sighting = Sighting { fact: truths.len() as u32, file: file as u32, offset };
         let tuple = |sighting: &Sighting| {
@@ -189,6 +274,18 @@ impl Reader<'_> {
         );
         Err(self.files[file].place(offset).error(cause, "remove one of the two"))
     }
+}
+
+/// The error for a file that does not read as facts, if it is named as a table.
+fn unmapped_table(source: &Source) -> Option<Error> {
+    let remedy =
+        "map its columns to predicates in the job file, and use a model trained by that job:
+    [tables.people]
+    Smokes = { arguments = [\"id\"], truth = \"smokes\" }
+    Region = [\"id\", \"region\"]";
+    is_table(Path::new(source.name())).then(|| {
+        Error::input("this is a table, but no tables are mapped", remedy).at(source.name())
+    })
 }
 
 /// Reads `(A, B)` after a predicate's name.

@@ -10,12 +10,14 @@ mod roles;
 mod rule;
 mod schema;
 mod syntax;
+mod tabular;
 mod templates;
 
-pub(crate) use facts::World;
+pub(crate) use facts::{Reading, World};
 pub(crate) use ground::{Grounding, Labels, Names, Scope};
 pub(crate) use likelihood::Likelihood;
 pub(crate) use program::Program;
 pub(crate) use pseudo::PseudoLikelihood;
 pub use roles::Targets;
 pub(crate) use roles::{Role, Roles};
+pub(crate) use tabular::{Columns, Mapping};

@@ -110,14 +110,18 @@ impl Roles {
         passing.map(|predicate| program.schema.predicate_name(predicate)).collect()
     }
 
-    /// The evidence predicates that share a rule with a modelled one, but have no facts in a world.
-    pub fn absent_evidence<'a>(&self, program: &'a Program, world: &World) -> Vec<&'a str> {
+    /// A warning about evidence predicates that share a rule with a modelled one, but have no facts.
+    pub fn absent_evidence(&self, program: &Program, world: &World) -> Option<String> {
         let matters = |rule: &&Rule| {
             (0..self.roles.len()).any(|number| self.is_modelled(number) && rule.mentions(number))
         };
-        self.names_where(program, Role::Evidence, |number| {
+        let absent = self.names_where(program, Role::Evidence, |number| {
             world.truths(number).is_empty()
                 && program.rules.iter().filter(matters).any(|rule| rule.mentions(number))
+        });
+        let (absent, world) = (absent.join(", "), &world.name);
+        (!absent.is_empty()).then(|| {
+            format!("{world} has no facts for {absent}, so those atoms are all taken as false; query a predicate to leave it unknown")
         })
     }
 

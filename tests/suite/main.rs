@@ -11,4 +11,5 @@ mod reading;
 mod real_data;
 mod roles;
 mod support;
+mod tables;
 mod training;

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use super::builder::{BIAS, Builder};
 use super::header::Header;
 use super::pieces::Piece;
-use super::records::{cells, is_malformed, number, records, unquoted};
 use crate::crf::corpus::NODES;
+use crate::delimited::{cells, number, records, split, unquoted};
 use crate::error::{Error, Result};
 
 /// The start of the last sequence, or of the last row: either may go on in text not yet read.
@@ -33,7 +33,8 @@ pub(super) fn parse(piece: Piece, header: &Header, builder: &mut Builder) -> Res
     let (mut row, mut name, mut sequence) = (Vec::new(), String::new(), Cow::from(""));
     for span in records(piece.text.as_bytes(), header.separator) {
         let record = &piece.text[span.clone()];
-        split(piece, record, header, &mut row)?;
+        split(record, header.separator, header.names.len(), &mut row)
+            .map_err(|fault| piece.error(fault.cell, fault.cause, fault.remedy))?;
         if let Some(column) = header.sequence {
             let next = unquoted(row[column]);
             if next.is_empty() {
@@ -69,25 +70,6 @@ pub(super) fn parse(piece: Piece, header: &Header, builder: &mut Builder) -> Res
         builder.end_node(span, label).map_err(|error| error.at(piece.place(record)))?;
     }
     builder.end_instance(1.0);
-    Ok(())
-}
-
-/// Fills `row` with one cell for each of the header's. Spreadsheets leave out empty ones at the end.
-fn split<'a>(piece: Piece, record: &'a str, header: &Header, row: &mut Vec<&'a str>) -> Result<()> {
-    row.clear();
-    row.extend(cells(record, header.separator));
-    if record.contains('"')
-        && let Some(cell) = row.iter().find(|cell| is_malformed(cell))
-    {
-        let remedy = "put the whole cell in double quotes, and double any quote inside it";
-        return Err(piece.error(cell, "this quote does not close at the end of its cell", remedy));
-    }
-    if let Some(cell) = row.iter().skip(header.names.len()).find(|cell| !cell.is_empty()) {
-        let remedy =
-            "put text that holds the separator in double quotes, and write numbers with a point";
-        return Err(piece.error(cell, "this row has more cells than the header", remedy));
-    }
-    row.resize(header.names.len(), &record[record.len()..]);
     Ok(())
 }
 

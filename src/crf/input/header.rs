@@ -1,16 +1,12 @@
 //! Finds a CSV file's separator and header, and the columns that a model reads.
 
-use std::collections::HashMap;
-
 use serde::{Deserialize, Serialize};
 
 use super::format::Categorical;
 use super::pieces::Piece;
-use super::records::{cells, number, records, unquoted};
+use crate::delimited::{column_named, names, number, sample, separator};
 use crate::error::{Error, Result, suggestion};
 
-/// How many rows decide the separator, and hold the header.
-pub(super) const SAMPLE: usize = 50;
 const LABEL: &str = "label";
 
 /// What the columns mean, by name.
@@ -58,16 +54,8 @@ impl Header {
             return Err(head.error(row, "this looks like data, not a header", remedy));
         }
 
-        let mut columns = HashMap::<_, Vec<usize>>::new();
-        for (column, name) in names.iter().enumerate() {
-            columns.entry(name.to_lowercase()).or_default().push(column);
-        }
         let find = |name: &str| -> Result<usize> {
-            let mut found = columns.get(&name.to_lowercase()).cloned().unwrap_or_default();
-            if found.len() > 1 && found.iter().any(|&column| names[column] == name) {
-                found.retain(|&column| names[column] == name);
-            }
-            match found[..] {
+            match column_named(names, name)[..] {
                 [column] => Ok(column),
                 [] => Err(missing(head, row, name, names)),
                 _ => Err(head.error(row, format!("two columns are named `{name}`"), "rename one")),
@@ -133,27 +121,6 @@ fn missing(head: Piece, row: &str, name: &str, names: &[String]) -> Error {
 
 fn same(left: &str, right: &str) -> bool {
     left.to_lowercase() == right.to_lowercase()
-}
-
-fn sample(text: &str, separator: u8) -> impl Iterator<Item = &str> {
-    records(text.as_bytes(), separator).take(SAMPLE).map(|record| &text[record])
-}
-
-fn names(row: &str, separator: u8) -> Vec<String> {
-    cells(row, separator).map(|cell| unquoted(cell).trim().to_string()).collect()
-}
-
-/// The one that gives the most rows the same number of cells. A tie goes against the comma, which
-/// may be a decimal mark.
-fn separator(text: &str) -> u8 {
-    let agreement = |&separator: &u8| {
-        let widths: Vec<_> =
-            sample(text, separator).map(|row| cells(row, separator).count()).collect();
-        let rows = |width: &usize| widths.iter().filter(|other| *other == width).count();
-        widths.iter().filter(|&&width| width > 1).map(rows).max()
-    };
-    let best = [b',', b';', b'\t'].into_iter().max_by_key(agreement);
-    best.filter(|separator| agreement(separator).is_some()).unwrap_or(b',')
 }
 
 /// The first row that is as wide as most and is no title, unless one names a column that we know.

@@ -15,7 +15,6 @@ mod merge;
 mod pattern;
 mod pieces;
 mod recipe;
-mod records;
 mod template;
 #[cfg(test)]
 mod testing;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::builder::{Builder, Purpose};
 use super::columns::Widths;
 use super::format::{Categorical, Format, Kind};
-use super::header::{Header, SAMPLE, Schema};
+use super::header::{Header, Schema};
 use super::merge::merge;
 use super::pieces::{Piece, Pieces, after_last_blank_line, after_last_line};
 use super::template::Template;
@@ -15,6 +15,7 @@ use super::writers::Annotated;
 use super::{columns, conllu, crfsuite, csv, jsonl};
 use crate::crf::corpus::{Corpus, Predictions, Vocabulary};
 use crate::crf::names::Names;
+use crate::delimited::SAMPLE;
 use crate::error::{Error, Result};
 use crate::source::Source;
 

@@ -10,9 +10,9 @@ use super::crfsuite;
 use super::format::Kind;
 use super::header::Header;
 use super::pieces::{Piece, ending};
-use super::records::{cells, number, unquoted};
 use crate::crf::corpus::{Corpus, Predictions};
 use crate::crf::names::Names;
+use crate::delimited::{cells, number, unquoted};
 use crate::report::starts_a_formula;
 
 /// A labelling's rank, counted from 1, and its probability.

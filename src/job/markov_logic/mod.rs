@@ -1,6 +1,7 @@
 //! Jobs on Markov logic networks.
 
 mod fit;
+mod ids;
 mod model;
 mod predict;
 mod problem;

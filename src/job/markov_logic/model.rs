@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::job::model_file::StoredNetwork;
-use crate::mln::{Program, Role, Roles, Targets};
+use crate::mln::{Mapping, Program, Role, Roles, Targets};
 use crate::source::Source;
 
 /// A Markov logic network with its weights, and the predicates that it predicts.
@@ -10,6 +10,7 @@ use crate::source::Source;
 pub struct MarkovLogic {
     pub(super) program: Program,
     pub(super) roles: Roles,
+    pub(super) mapping: Mapping,
 }
 
 impl MarkovLogic {
@@ -23,7 +24,7 @@ impl MarkovLogic {
         let mut roles = Roles::uniform(&program, Role::Evidence);
         let fail = |cause, remedy| Error::input(cause, remedy).at(rules.name());
         roles.assign(&program, Role::Query, query, fail)?;
-        Ok(Self { program, roles })
+        Ok(Self { program, roles, mapping: Mapping::default() })
     }
 
     /// `name` is the model file's, and `query` overrides the stored one.
@@ -32,10 +33,10 @@ impl MarkovLogic {
         name: &str,
         query: Option<&[String]>,
     ) -> Result<Self> {
-        let StoredNetwork { rules, query: trained, mut hidden, targets } = stored;
+        let StoredNetwork { rules, query: trained, mut hidden, targets, mapping } = stored;
         let query = query.unwrap_or(&trained);
         hidden.retain(|name| !query.iter().any(|queried| queried.trim() == name));
-        let model = Self::from_rules(&Source::new(name, rules), query)?;
+        let model = Self { mapping, ..Self::from_rules(&Source::new(name, rules), query)? };
         Ok(model.with_hidden(&hidden)?.with_targets(targets))
     }
 

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::ids::{ESTIMATE_COLUMNS, id_columns};
 use super::model::MarkovLogic;
 use crate::error::{Error, Result};
 use crate::infer::{Effort, Engine, Estimate, Layout, Mixing, standard_errors};
@@ -10,8 +11,8 @@ use crate::job::settings::Inference;
 use crate::math::linear::dot;
 use crate::math::random::Key;
 use crate::memory;
-use crate::mln::{Grounding, Labels, Names, Program, Scope, World};
-use crate::report::{AtomScores, Cell, csv};
+use crate::mln::{Grounding, Labels, Names, Program, Reading, Scope, World};
+use crate::report::{AtomScores, Cell, Table};
 use crate::source::Source;
 
 /// The probabilities of the query atoms that the evidence leaves unknown.
@@ -20,6 +21,10 @@ use crate::source::Source;
 pub struct Prediction {
     /// Each atom, as in `Cancer(Anna)`, with its probability.
     pub atoms: Vec<(String, Estimate)>,
+    /// For a model that maps tables: `predicate`, then the columns that the ids came from.
+    pub id_columns: Vec<String>,
+    /// For such a model, each atom's cells in those columns.
+    pub ids: Vec<Vec<String>>,
     /// The ground network, and how it was solved.
     pub layout: Layout,
     /// False if the chains had not mixed, so that the errors may be larger than stated.
@@ -31,12 +36,18 @@ pub struct Prediction {
 }
 
 impl Prediction {
-    /// The table `atom,probability,standard_error`.
+    /// The table `atom,probability,standard_error`, then any [`id_columns`](Self::id_columns).
     pub fn to_csv(&self) -> String {
-        let rows = self.atoms.iter().map(|(atom, estimate)| {
-            [Cell::Text(atom), estimate.probability.into(), estimate.standard_error.into()]
-        });
-        csv(["atom", "probability", "standard_error"], rows)
+        let mut table = Table::new();
+        let id_columns = self.id_columns.iter().map(String::as_str);
+        table.row(ESTIMATE_COLUMNS.into_iter().chain(id_columns).map(Cell::Text));
+        for (at, (atom, estimate)) in self.atoms.iter().enumerate() {
+            let first =
+                [Cell::Text(atom), estimate.probability.into(), estimate.standard_error.into()];
+            let ids = self.ids.get(at).into_iter().flatten().map(|id| Cell::Text(id));
+            table.row(first.into_iter().chain(ids));
+        }
+        String::from_utf8(table.finish()).expect("the cells are text")
     }
 }
 
@@ -112,23 +123,20 @@ impl MarkovLogic {
     ) -> Result<Grounded> {
         progress(Event::Stage("grounding"));
         let mut program = self.program.clone();
-        let mut worlds = World::read_all(&program, worlds)?;
+        let reading = Reading {
+            mapping: &self.mapping,
+            roles: &self.roles,
+            needs_labels: labels == Labels::Hidden,
+        };
+        let mut worlds = World::read_all(&program, reading, worlds)?;
         program.expand_templates(&mut worlds)?;
         let mut roles = self.roles.clone();
         let mut warnings = Vec::from_iter(roles.drop_hidden_facts(&program, &mut worlds));
         if let (Labels::Evidence, [world]) = (labels, &mut worlds[..]) {
             warnings.extend(roles.choose_targets(world));
         }
+        warnings.extend(worlds.iter().filter_map(|world| roles.absent_evidence(&program, world)));
         warnings.iter().for_each(|warning| progress(Event::Warning(warning)));
-        for world in &worlds {
-            let absent = roles.absent_evidence(&program, world);
-            if !absent.is_empty() {
-                let (absent, world) = (absent.join(", "), &world.name);
-                progress(Event::Warning(&format!(
-                    "{world} has no facts for {absent}, so those atoms are all taken as false; query a predicate to leave it unknown"
-                )));
-            }
-        }
         let weights: Vec<f64> =
             program.soft_rules().map(|rule| rule.weight().unwrap_or_default()).collect();
         let scope = if counted { Scope::Counted } else { Scope::Weighted(&weights) };
@@ -171,8 +179,15 @@ impl MarkovLogic {
                 "there is nothing to predict: the input lists every query atom, or names no constants for them",
             ));
         }
+        let (id_columns, ids) = if self.mapping.is_empty() {
+            Default::default()
+        } else {
+            id_columns(names, &self.mapping, grounded.grounding.query_atoms(&self.roles))
+        };
         Ok(Prediction {
             atoms,
+            id_columns,
+            ids,
             layout,
             converged,
             updates: grounded.engine.updates(),

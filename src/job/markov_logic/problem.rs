@@ -15,8 +15,8 @@ use crate::job::progress::{Event, Progress};
 use crate::job::settings::{Job, Loss, RuleSettings};
 use crate::math::random::Key;
 use crate::mln::{
-    Grounding, Labels, Likelihood, Names, Program, PseudoLikelihood, Role, Roles, Scope, Targets,
-    World,
+    Grounding, Labels, Likelihood, Mapping, Names, Program, PseudoLikelihood, Reading, Role, Roles,
+    Scope, Targets, World,
 };
 use crate::optim::SecondOrder;
 use crate::report::read_weights;
@@ -26,6 +26,7 @@ pub(super) struct Problem<'a> {
     pub job: &'a Job,
     pub program: Program,
     pub roles: Roles,
+    mapping: &'a Mapping,
     pub worlds: Vec<World>,
     /// The starting weights.
     pub start: Vec<f64>,
@@ -42,7 +43,7 @@ fn read_sources(worlds: &[Vec<PathBuf>]) -> Result<Vec<Vec<Source>>> {
 }
 
 impl<'a> Problem<'a> {
-    pub fn read(job: &'a Job, settings: &RuleSettings, progress: Progress) -> Result<Self> {
+    pub fn read(job: &'a Job, settings: &'a RuleSettings, progress: Progress) -> Result<Self> {
         progress(Event::Stage("reading"));
         let rules: Vec<Source> = settings.rules.iter().map(Source::read).collect::<Result<_>>()?;
         let mut program = Program::new(&rules)?;
@@ -50,14 +51,26 @@ impl<'a> Problem<'a> {
         if settings.unit_rules {
             program.add_unit_rules(&roles)?;
         }
-        let mut worlds = World::read_all(&program, &read_sources(&job.train)?)?;
+        let mapping = &settings.mapping;
+        for (columns, origin) in mapping.columns.iter().zip(&settings.mapping_origins) {
+            columns.check(&program, |cause, remedy| origin.error(cause, remedy))?;
+        }
+        let reading = Reading { mapping, roles: &roles, needs_labels: true };
+        let mut worlds = World::read_all(&program, reading, &read_sources(&job.train)?)?;
         program.expand_templates(&mut worlds)?;
         if program.soft_rules().next().is_none() {
             let remedy = "add a rule without a full stop, or set model.unit_rules = true";
             return Err(Error::input("there are no weights to learn", remedy).at(rules[0].name()));
         }
         let dropped = roles.drop_hidden_facts(&program, &mut worlds);
-        for warning in dropped.into_iter().chain(one_sided_labels(&program, &roles, &worlds)) {
+        // A table that is left out of a world is easily missed.
+        let absent = worlds
+            .iter()
+            .filter(|_| !mapping.is_empty())
+            .filter_map(|world| roles.absent_evidence(&program, world));
+        for warning in
+            dropped.into_iter().chain(one_sided_labels(&program, &roles, &worlds)).chain(absent)
+        {
             progress(Event::Warning(&warning));
         }
 
@@ -66,7 +79,7 @@ impl<'a> Problem<'a> {
         for path in &job.init {
             apply_init(path, &program, &mut start, progress)?;
         }
-        Ok(Self { job, program, roles, worlds, start })
+        Ok(Self { job, program, roles, mapping, worlds, start })
     }
 
     pub fn rule_names(&self) -> Vec<String> {
@@ -84,6 +97,7 @@ impl<'a> Problem<'a> {
             query: self.names(Role::Query),
             hidden: self.names(Role::Hidden),
             targets: self.roles.targets,
+            mapping: self.mapping.clone(),
         }
     }
 
@@ -96,7 +110,8 @@ impl<'a> Problem<'a> {
     /// Reads worlds that will be scored, so that a fault in them shows before training, not after.
     pub fn read_held_out(&self, paths: &[Vec<PathBuf>]) -> Result<Vec<Vec<Source>>> {
         let sources = read_sources(paths)?;
-        let mut worlds = World::read_all(&self.program, &sources)?;
+        let reading = Reading { mapping: self.mapping, roles: &self.roles, needs_labels: true };
+        let mut worlds = World::read_all(&self.program, reading, &sources)?;
         self.roles.drop_hidden_facts(&self.program, &mut worlds);
         // Without weights, grounding finds just the hard rules, which the evidence may contradict.
         let none = vec![0.0; self.start.len()];

@@ -6,6 +6,7 @@ use crate::infer::{CELL_LIMIT, Conflict, ENUMERATION_LIMIT, Literal, Obstacle};
 use crate::mln::facts::World;
 use crate::mln::program::Program;
 use crate::mln::roles::{Role, Roles};
+use crate::mln::tabular::id_of;
 
 /// The most ground clauses that an error lists.
 const MOST_LISTED: usize = 8;
@@ -28,9 +29,9 @@ impl Grounding {
     }
 }
 
-impl Names<'_> {
-    /// As in `Friends(Anna,Bob)`.
-    pub fn atom(&self, atom: usize) -> String {
+impl<'a> Names<'a> {
+    /// An atom's world, its predicate and its constants.
+    fn locate(&self, atom: usize) -> (&World, usize, Vec<u32>) {
         let runs = &self.grounding.runs;
         let run = &runs[runs.partition_point(|run| run.first <= atom) - 1];
         let mut key =
@@ -43,7 +44,21 @@ impl Names<'_> {
             key /= size;
         }
         constants.reverse();
-        world.atom_name(&self.program.schema, run.predicate, &constants)
+        (world, run.predicate, constants)
+    }
+
+    /// As in `Friends(Anna,Bob)`.
+    pub fn atom(&self, atom: usize) -> String {
+        let (world, predicate, constants) = self.locate(atom);
+        world.atom_name(&self.program.schema, predicate, &constants)
+    }
+
+    /// An atom's predicate, and its arguments as a table writes them.
+    pub fn ids(&self, atom: usize) -> (&'a str, Vec<String>) {
+        let (schema, (world, predicate, constants)) = (&self.program.schema, self.locate(atom));
+        let typed = constants.iter().zip(&schema.predicates[predicate].types);
+        let ids = typed.map(|(&constant, &kind)| id_of(&world.domains[kind][constant as usize]));
+        (schema.predicate_name(predicate), ids.collect())
     }
 
     fn clause(&self, literals: &[Literal]) -> String {

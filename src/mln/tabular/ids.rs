@@ -1,0 +1,54 @@
+//! Ids as constants, one to one: as they are where the rule language allows, or else in quotes.
+
+use std::borrow::Cow;
+
+use crate::mln::syntax::{Kind, Lexer, is_variable};
+use crate::source::Source;
+
+pub(super) fn constant_of(id: Cow<'_, str>) -> Cow<'_, str> {
+    if is_constant(&id) {
+        return id;
+    }
+    let mut quoted = String::with_capacity(id.len() + 2);
+    quoted.push('"');
+    for character in id.chars() {
+        match character {
+            '"' | '\\' => quoted.extend(['\\', character]),
+            '\n' => quoted += "\\n",
+            '\r' => quoted += "\\r",
+            _ => quoted.push(character),
+        }
+    }
+    (quoted + "\"").into()
+}
+
+/// Whether it reads as one name or number that is no variable.
+fn is_constant(id: &str) -> bool {
+    let is_word = id.starts_with(|first: char| first.is_ascii_uppercase())
+        && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    let is_one_token = || {
+        Lexer::new(&Source::new("", id))
+            .next()
+            .is_ok_and(|token| matches!(token.kind, Kind::Name | Kind::Number) && token.text == id)
+    };
+    is_word || id.bytes().all(|byte| byte.is_ascii_digit()) || !is_variable(id) && is_one_token()
+}
+
+/// The inverse of [`constant_of`].
+pub(crate) fn id_of(constant: &str) -> String {
+    let Some(inner) = constant.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else {
+        return constant.into();
+    };
+    let mut characters = inner.chars();
+    let next = || {
+        Some(match characters.next()? {
+            '\\' => match characters.next()? {
+                'n' => '\n',
+                'r' => '\r',
+                escaped => escaped,
+            },
+            plain => plain,
+        })
+    };
+    std::iter::from_fn(next).collect()
+}

@@ -1,0 +1,89 @@
+//! Turns a table's rows into facts.
+
+use std::borrow::Cow;
+
+use super::header::Header;
+use super::ids::constant_of;
+use super::mapping::{Columns, Mapping};
+use crate::delimited::{offset_in, records, split, unquoted};
+use crate::error::Result;
+use crate::mln::schema::Schema;
+
+const TRUTHS: [(&[&str], Option<bool>); 3] = [
+    (&["1", "true", "yes", "y", "t", "1.0", "1,0"], Some(true)),
+    (&["0", "false", "no", "n", "f", "0.0", "0,0"], Some(false)),
+    (&["", "?", "NA", "N/A"], None),
+];
+
+/// Where one file has a predicate's [`Columns`].
+struct Located {
+    predicate: usize,
+    arguments: Vec<usize>,
+    truth: Truth,
+}
+
+enum Truth {
+    Always(Option<bool>),
+    Column(usize),
+}
+
+/// Calls `state` for each row and predicate with the predicate, its constants, its truth and the
+/// row's offset. The constant for an empty cell is empty.
+pub(crate) fn read_rows(
+    header: &Header,
+    mapping: &Mapping,
+    schema: &Schema,
+    mut state: impl FnMut(usize, &[Cow<str>], Option<bool>, usize) -> Result<()>,
+) -> Result<()> {
+    let located: Vec<Located> = (mapping.of_table(header.table))
+        .map(|columns| locate(header, columns, schema))
+        .collect::<Result<_>>()?;
+    let text = header.source.text();
+    let body = &text[offset_in(text, header.row) + header.row.len()..];
+    let (mut cells, mut constants) = (Vec::new(), Vec::new());
+    let rows = records(body.as_bytes(), header.separator).map(|span| &body[span]);
+    // Joining two exports repeats the header.
+    for row in rows.filter(|row| row.trim_start_matches('\u{feff}') != header.row) {
+        split(row, header.separator, header.names.len(), &mut cells)
+            .map_err(|fault| header.error(fault.cell, fault.cause, fault.remedy))?;
+        for Located { predicate, arguments, truth } in &located {
+            constants.clear();
+            constants.extend(arguments.iter().map(|&column| {
+                let id = unquoted(cells[column]);
+                if id.trim().is_empty() { "".into() } else { constant_of(id) }
+            }));
+            let truth = match *truth {
+                Truth::Always(truth) => truth,
+                Truth::Column(column) => read_truth(header, column, cells[column])?,
+            };
+            state(*predicate, &constants, truth, offset_in(text, row))?;
+        }
+    }
+    Ok(())
+}
+
+fn locate(header: &Header, columns: &Columns, schema: &Schema) -> Result<Located> {
+    let argument = |name: &String| header.column(name)?.ok_or_else(|| header.lacks(name));
+    let arity = columns.arguments.len();
+    Ok(Located {
+        predicate: schema.predicate(&columns.predicate, arity, || header.source.place(0))?,
+        arguments: columns.arguments.iter().map(argument).collect::<Result<_>>()?,
+        truth: match &columns.truth {
+            Some(name) => header.column(name)?.map_or(Truth::Always(None), Truth::Column),
+            None => Truth::Always(Some(true)),
+        },
+    })
+}
+
+fn read_truth(header: &Header, column: usize, cell: &str) -> Result<Option<bool>> {
+    let text = unquoted(cell);
+    let is_spelt = |word: &&str| word.eq_ignore_ascii_case(text.trim());
+    let found = TRUTHS.iter().find(|(words, _)| words.iter().any(is_spelt));
+    found.map(|&(_, truth)| truth).ok_or_else(|| {
+        header.error(
+            cell,
+            format!("column `{}` needs a truth value, but has `{text}`", header.names[column]),
+            "write true/false, yes/no or 1/0, or nothing if it is unknown; a column of categories is one of the predicate's `arguments`",
+        )
+    })
+}
