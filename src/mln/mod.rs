@@ -20,4 +20,4 @@ pub(crate) use program::Program;
 pub(crate) use pseudo::PseudoLikelihood;
 pub use roles::Targets;
 pub(crate) use roles::{Role, Roles};
-pub(crate) use tabular::{Columns, Mapping};
+pub(crate) use tabular::{Columns, Mapping, near_misses};

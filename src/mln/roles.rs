@@ -99,6 +99,14 @@ impl Roles {
         self.names_where(program, role, |_| true)
     }
 
+    /// The name and the number of arguments of each query predicate.
+    pub fn query_signatures<'a>(&self, program: &'a Program) -> Vec<(&'a str, usize)> {
+        let schema = &program.schema;
+        let signature =
+            |number| (schema.predicate_name(number), schema.predicates[number].types.len());
+        self.having(Role::Query).map(signature).collect()
+    }
+
     /// The names of those that also pass a test.
     pub fn names_where<'a>(
         &self,

@@ -144,3 +144,12 @@ fn the_example_recovers_the_weights_that_made_its_data() {
     let predicted = rows(&String::from_utf8(output.stdout).unwrap());
     assert_eq!((predicted.len(), &predicted[0][4]), (20, "00601"));
 }
+
+#[test]
+fn a_category_in_another_letter_case_is_warned_of() {
+    let folder = tables(PEOPLE);
+    folder.train(&[]);
+    folder.write("people.csv", "id,region\nDi,North\n");
+    let (_, warnings) = folder.run("predict --model run people.csv", 0);
+    assert_mentions(&warnings, &["`North` for `\"north\"`"]);
+}

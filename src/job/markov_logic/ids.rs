@@ -3,36 +3,37 @@
 use foldhash::HashMap;
 use indexmap::IndexSet;
 
-use crate::mln::{Mapping, Names};
+use crate::mln::{Mapping, Names, Roles};
 
 /// The first columns of a table of predictions.
 pub(super) const ESTIMATE_COLUMNS: [&str; 3] = ["atom", "probability", "standard_error"];
 const PREDICATE_COLUMN: &str = "predicate";
 
-/// The columns' names, `predicate` first, and a row for each atom. Predicates share the columns
+/// The columns' names, `predicate` first, and a row for each query atom. Predicates share the columns
 /// whose names they share, and leave the others empty.
 pub(super) fn id_columns(
     names: Names,
     mapping: &Mapping,
-    atoms: impl Iterator<Item = usize>,
+    roles: &Roles,
 ) -> (Vec<String>, Vec<Vec<String>>) {
     let mut columns = IndexSet::from([PREDICATE_COLUMN.to_string()]);
     let mut places = HashMap::<&str, Vec<usize>>::default();
-    let mut rows = Vec::new();
-    for (predicate, ids) in atoms.map(|atom| names.ids(atom)) {
-        let places = places.entry(predicate).or_insert_with(|| {
-            let place = |name: String| {
-                let is_taken =
-                    name == PREDICATE_COLUMN || ESTIMATE_COLUMNS.contains(&name.as_str());
-                columns.insert_full(if is_taken { name + "_id" } else { name }).0
-            };
-            mapping.argument_names(predicate, ids.len()).into_iter().map(place).collect()
-        });
-        let mut row = vec![String::new(); columns.len()];
-        row[0] = predicate.into();
-        places.iter().zip(ids).for_each(|(&place, id)| row[place] = id);
-        rows.push(row);
+    for (predicate, arity) in roles.query_signatures(names.program) {
+        let place = |name: String| {
+            let is_taken = name == PREDICATE_COLUMN || ESTIMATE_COLUMNS.contains(&name.as_str());
+            columns.insert_full(if is_taken { name + "_id" } else { name }).0
+        };
+        places.insert(
+            predicate,
+            mapping.argument_names(predicate, arity).into_iter().map(place).collect(),
+        );
     }
-    rows.iter_mut().for_each(|row| row.resize(columns.len(), String::new()));
+    let row = |atom| {
+        let ((predicate, ids), mut row) = (names.ids(atom), vec![String::new(); columns.len()]);
+        row[0] = predicate.into();
+        places[predicate].iter().zip(ids).for_each(|(&place, id)| row[place] = id);
+        row
+    };
+    let rows = names.grounding.query_atoms(roles).map(row).collect();
     (columns.into_iter().collect(), rows)
 }

@@ -11,7 +11,7 @@ use crate::job::settings::Inference;
 use crate::math::linear::dot;
 use crate::math::random::Key;
 use crate::memory;
-use crate::mln::{Grounding, Labels, Names, Program, Reading, Scope, World};
+use crate::mln::{Grounding, Labels, Names, Program, Reading, Scope, World, near_misses};
 use crate::report::{AtomScores, Cell, Table};
 use crate::source::Source;
 
@@ -136,6 +136,9 @@ impl MarkovLogic {
             warnings.extend(roles.choose_targets(world));
         }
         warnings.extend(worlds.iter().filter_map(|world| roles.absent_evidence(&program, world)));
+        if !self.mapping.is_empty() {
+            warnings.extend(worlds.iter().filter_map(|world| near_misses(&self.program, world)));
+        }
         warnings.iter().for_each(|warning| progress(Event::Warning(warning)));
         let weights: Vec<f64> =
             program.soft_rules().map(|rule| rule.weight().unwrap_or_default()).collect();
@@ -182,7 +185,7 @@ impl MarkovLogic {
         let (id_columns, ids) = if self.mapping.is_empty() {
             Default::default()
         } else {
-            id_columns(names, &self.mapping, grounded.grounding.query_atoms(&self.roles))
+            id_columns(names, &self.mapping, &self.roles)
         };
         Ok(Prediction {
             atoms,

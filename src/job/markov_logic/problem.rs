@@ -16,7 +16,7 @@ use crate::job::settings::{Job, Loss, RuleSettings};
 use crate::math::random::Key;
 use crate::mln::{
     Grounding, Labels, Likelihood, Mapping, Names, Program, PseudoLikelihood, Reading, Role, Roles,
-    Scope, Targets, World,
+    Scope, Targets, World, near_misses,
 };
 use crate::optim::SecondOrder;
 use crate::report::read_weights;
@@ -57,20 +57,18 @@ impl<'a> Problem<'a> {
         }
         let reading = Reading { mapping, roles: &roles, needs_labels: true };
         let mut worlds = World::read_all(&program, reading, &read_sources(&job.train)?)?;
+        for world in worlds.iter().filter(|_| !mapping.is_empty()) {
+            // Before templates name every constant. A table left out of a world is easily missed, too.
+            let warnings = [near_misses(&program, world), roles.absent_evidence(&program, world)];
+            warnings.iter().flatten().for_each(|warning| progress(Event::Warning(warning)));
+        }
         program.expand_templates(&mut worlds)?;
         if program.soft_rules().next().is_none() {
             let remedy = "add a rule without a full stop, or set model.unit_rules = true";
             return Err(Error::input("there are no weights to learn", remedy).at(rules[0].name()));
         }
         let dropped = roles.drop_hidden_facts(&program, &mut worlds);
-        // A table that is left out of a world is easily missed.
-        let absent = worlds
-            .iter()
-            .filter(|_| !mapping.is_empty())
-            .filter_map(|world| roles.absent_evidence(&program, world));
-        for warning in
-            dropped.into_iter().chain(one_sided_labels(&program, &roles, &worlds)).chain(absent)
-        {
+        for warning in dropped.into_iter().chain(one_sided_labels(&program, &roles, &worlds)) {
             progress(Event::Warning(&warning));
         }
 

@@ -2,6 +2,10 @@
 
 use std::borrow::Cow;
 
+use foldhash::HashMap;
+
+use crate::mln::facts::World;
+use crate::mln::program::Program;
 use crate::mln::syntax::{Kind, Lexer, is_variable};
 use crate::source::Source;
 
@@ -51,4 +55,20 @@ pub(crate) fn id_of(constant: &str) -> String {
         })
     };
     std::iter::from_fn(next).collect()
+}
+
+/// A warning about ids that the rules do not name, but would with another letter case or ending.
+pub(crate) fn near_misses(program: &Program, world: &World) -> Option<String> {
+    let folded = |constant: &str| id_of(constant).trim_end_matches(['.', ' ']).to_lowercase();
+    let mut misses = Vec::new();
+    for (named, domain) in program.schema.types.values().zip(&world.domains) {
+        let known: HashMap<_, _> = named.iter().map(|name| (folded(name), name)).collect();
+        let others = domain.iter().filter(|other| !known.is_empty() && !named.contains(*other));
+        misses.extend(others.filter_map(|other| Some((other, *known.get(&folded(other))?))));
+    }
+    let ((found, named), count) = (misses.first()?, misses.len());
+    Some(format!(
+        "{} has {count} id(s) spelt almost as in the rules, such as `{found}` for `{named}`; these are different constants, so spell them alike if they mean the same",
+        world.name
+    ))
 }

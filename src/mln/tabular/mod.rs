@@ -7,5 +7,6 @@ mod rows;
 
 pub(super) use header::Header;
 pub(super) use ids::id_of;
+pub(crate) use ids::near_misses;
 pub(crate) use mapping::{Columns, Mapping};
 pub(super) use rows::read_rows;
