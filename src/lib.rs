@@ -37,10 +37,11 @@ mod source;
 pub use error::{Error, ErrorKind, Result};
 pub use infer::{Estimate, Layout, Method};
 pub use job::{
-    Check, Crf, Event, Expectations, Gradient, Inference, Job, MarkovLogic, Model, Prediction,
-    Progress, Run, Scores, Seconds, Sizes, Summary, Tagging, Weight, check, gradient, train,
+    Check, Crf, Event, Expectations, Gradient, Inference, Job, MarkovLogic, Model, PredicateRole,
+    Prediction, Progress, RuleCount, Run, Scores, Seconds, Sizes, Summary, Tagging, Weight, check,
+    gradient, train,
 };
-pub use mln::Targets;
+pub use mln::{Semantics, Targets};
 pub use optim::{Iteration, StopReason};
 pub use report::{AtomScores, LabelScore, LabelScores};
 pub use source::Source;

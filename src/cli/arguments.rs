@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand};
-use markov_trainer::{Inference, Job, MarkovLogic, Method, Model, Result, Targets};
+use markov_trainer::{Inference, Job, MarkovLogic, Method, Model, Result, Semantics, Targets};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -145,6 +145,9 @@ pub struct ModelArguments {
     /// Which query atoms an MLN models: all, or those listed in the input [default: as trained]
     #[arg(long, value_name = "all|listed")]
     targets: Option<Targets>,
+    /// Whether a weight in a .mln file belongs to its formula, or is shared among its clauses [default: formula]
+    #[arg(long, value_name = "formula|alchemy")]
+    semantics: Option<Semantics>,
     /// auto, enumerate, clique-tree, gibbs or mc-sat
     #[arg(long, default_value = "auto")]
     method: Method,
@@ -167,10 +170,14 @@ impl ModelArguments {
         let Self { method, samples, seed, .. } = *self;
         let model = match Model::open(&self.model, self.query.as_deref())? {
             Model::MarkovLogic(model) => Model::MarkovLogic(self.with_roles(model)?),
-            Model::Crf(_) if self.hidden.is_some() || self.targets.is_some() => usage(
-                ErrorKind::ArgumentConflict,
-                "--hidden and --targets are for Markov logic networks, and this model is a CRF",
-            ),
+            Model::Crf(_)
+                if self.hidden.is_some() || self.targets.is_some() || self.semantics.is_some() =>
+            {
+                usage(
+                    ErrorKind::ArgumentConflict,
+                    "--hidden, --targets and --semantics are for Markov logic networks, and this model is a CRF",
+                )
+            }
             model => model,
         };
         Ok((model, Inference { method, samples, seed }))
@@ -192,6 +199,6 @@ impl ModelArguments {
             model = model.with_hidden(&hidden)?;
         }
         let targets = self.targets.unwrap_or(model.targets());
-        Ok(model.with_targets(targets))
+        Ok(model.with_targets(targets).with_semantics(self.semantics.unwrap_or_default()))
     }
 }

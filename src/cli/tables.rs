@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use markov_trainer::{AtomScores, Check, Gradient, Run, Scores, Sizes, Weight};
+use markov_trainer::{
+    AtomScores, Check, Gradient, PredicateRole, RuleCount, Run, Scores, Sizes, Weight,
+};
 use serde::Serialize;
 
 /// The closing summary lists at most this many rules.
@@ -127,7 +129,41 @@ pub fn check(check: &Check) -> String {
     rows.push(("objective", check.objective.into()));
     rows.push(("optimizer", check.optimizer.into()));
     rows.push(("memory", format!("about {} MB", grouped(check.memory_bytes / 1_000_000))));
-    fields(&rows)
+    match &check.sizes {
+        Sizes::MarkovLogic { predicates, rules, .. } => program(predicates, rules) + &fields(&rows),
+        Sizes::Crf { .. } => fields(&rows),
+    }
+}
+
+fn program(predicates: &[PredicateRole], rules: &[RuleCount]) -> String {
+    let mut text = format!("{:<15} {:>11}  predicate\n", "role", "facts");
+    for row in predicates {
+        text += &format!("{:<15} {:>11}  {}\n", row.role, grouped(row.facts), row.predicate);
+    }
+    text += &format!(
+        "\n{:<5} {:>9} {:>15} {:>10}  rule\n",
+        "kind", "weights", "groundings", "satisfied"
+    );
+    for row in rules {
+        let groundings = if row.groundings < 1e12 {
+            grouped(row.groundings as usize)
+        } else {
+            format!("{:.2e}", row.groundings)
+        };
+        let satisfied = match row.satisfied {
+            None => "-".into(),
+            Some(share) if share < 1.0 && share > 0.9999 => ">99.99%".into(),
+            Some(share) if share > 0.0 && share < 0.0001 => "<0.01%".into(),
+            Some(share) => format!("{:.2}%", 100.0 * share),
+        };
+        text += &format!(
+            "{:<5} {:>9} {groundings:>15} {satisfied:>10}  {}\n",
+            row.kind,
+            grouped(row.weights),
+            row.rule
+        );
+    }
+    text + "\n"
 }
 
 pub fn gradient(gradient: &Gradient) -> String {

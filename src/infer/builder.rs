@@ -7,6 +7,7 @@ use foldhash::fast::FixedState;
 use indexmap::IndexSet;
 use rayon::prelude::*;
 
+use super::circuit::Circuit;
 use super::network::{Class, Literal, Network, Term};
 use crate::math::Rows;
 
@@ -24,16 +25,27 @@ pub(crate) enum Owner {
     HardRule(u32),
 }
 
+impl Owner {
+    fn code(self) -> u32 {
+        match self {
+            Self::Weight(weight) => weight,
+            Self::HardRule(rule) => rule | HARD,
+        }
+    }
+}
+
 /// One task's clauses.
 pub(crate) struct ClauseSink {
     shift: u32,
     bins: Vec<Vec<u32>>,
+    /// Each with its owner's code and its multiplicity.
+    circuits: Vec<(Circuit, u32, i64)>,
 }
 
 impl ClauseSink {
     pub fn new(atom_count: usize) -> Self {
         let shift = atom_count.div_ceil(BINS).next_power_of_two().trailing_zeros();
-        Self { shift, bins: vec![Vec::new(); BINS] }
+        Self { shift, bins: vec![Vec::new(); BINS], circuits: Vec::new() }
     }
 
     /// The memory that a clause of this length takes here.
@@ -52,23 +64,31 @@ impl ClauseSink {
                 return;
             }
         }
-        let owner = match owner {
-            Owner::Weight(weight) => weight,
-            Owner::HardRule(rule) => rule | HARD,
-        };
         let bin = &mut self.bins[literals[0].atom() >> self.shift];
         bin.extend([
             literals.len() as u32,
-            owner,
+            owner.code(),
             multiplicity as u32,
             (multiplicity >> 32) as u32,
         ]);
         bin.extend(literals.iter().map(|literal| literal.0));
     }
 
+    /// Adds a circuit that is no constant, as clauses wherever that is as good.
+    pub fn add_circuit(&mut self, circuit: Circuit, owner: Owner, multiplicity: i64) {
+        match (circuit.as_clause(), circuit, owner) {
+            (Some(mut literals), ..) => self.add(&mut literals, owner, multiplicity),
+            (_, Circuit::All(parts), Owner::HardRule(_)) => {
+                parts.into_iter().for_each(|part| self.add_circuit(part, owner, multiplicity));
+            }
+            (_, circuit, _) => self.circuits.push((circuit, owner.code(), multiplicity)),
+        }
+    }
+
     pub fn merge(sinks: Vec<Self>, atom_count: usize, weight_count: usize) -> Network {
-        let mut bins = vec![Vec::new(); BINS];
+        let (mut bins, mut circuits) = (vec![Vec::new(); BINS], Vec::new());
         for sink in sinks {
+            circuits.extend(sink.circuits);
             bins.iter_mut().zip(sink.bins).for_each(|(pieces, piece)| pieces.push(piece));
         }
         let merged: Vec<MergedBin> = bins.into_par_iter().map(MergedBin::new).collect();
@@ -82,6 +102,14 @@ impl ClauseSink {
             network
                 .clause_classes
                 .extend(bin.clause_classes.iter().map(|&at| numbers[at as usize]));
+        }
+        circuits.par_sort_unstable();
+        let mut class = Class::Soft(Vec::new());
+        for twins in circuits.chunk_by_mut(|left, right| left.0 == right.0) {
+            if classify(twins.iter().map(|twin| (twin.1, twin.2)), &mut class) {
+                let circuit = std::mem::replace(&mut twins[0].0, Circuit::constant(true));
+                network.push_circuit(circuit, classes.insert_full(class.clone()).0 as u32);
+            }
         }
         network.classes = classes.into_iter().collect();
         network
@@ -120,8 +148,10 @@ impl MergedBin {
             left.0 == right.0 && left.1[HEADER..].iter().eq(&right.1[HEADER..])
         };
         for twins in records.chunk_by(same_clause) {
-            classify(twins.iter().map(|(_, record)| *record), &mut class);
-            if !class.is_hard() && class.terms().is_empty() {
+            let owners = twins
+                .iter()
+                .map(|(_, record)| (record[1], i64::from(record[2]) | i64::from(record[3]) << 32));
+            if !classify(owners, &mut class) {
                 continue;
             }
             if bin.classes.get_index(previous) != Some(&class) {
@@ -135,18 +165,18 @@ impl MergedBin {
     }
 }
 
-/// Overwrites `class` with that of one clause's records, which come sorted by owner.
-fn classify<'a>(records: impl Iterator<Item = &'a [u32]>, class: &mut Class) {
+/// Overwrites `class` with that of one clause, given its sorted owners and their multiplicities.
+/// Returns false if they cancel.
+fn classify(owners: impl Iterator<Item = (u32, i64)>, class: &mut Class) -> bool {
     let mut terms = match class {
         Class::Soft(terms) => std::mem::take(terms),
         Class::Hard { .. } => Vec::new(),
     };
     terms.clear();
-    for record in records {
-        let (owner, multiplicity) = (record[1], i64::from(record[2]) | i64::from(record[3]) << 32);
+    for (owner, multiplicity) in owners {
         if owner & HARD != 0 {
             *class = Class::Hard { rule: owner & !HARD };
-            return;
+            return true;
         }
         match terms.last_mut() {
             Some(term) if term.weight == owner => {
@@ -157,4 +187,5 @@ fn classify<'a>(records: impl Iterator<Item = &'a [u32]>, class: &mut Class) {
     }
     terms.retain(|term| term.multiplicity != 0);
     *class = Class::Soft(terms);
+    !class.terms().is_empty()
 }

@@ -1,7 +1,11 @@
 //! Connected components: sets of atoms that share no clause with the rest, and so are independent.
 
+use super::circuit::Circuit;
 use super::network::{Literal, Network};
 use crate::math::Rows;
+
+/// A component's clauses and classes, and its circuits with their positions among those.
+pub(super) type Signature = (Vec<u32>, Vec<(usize, Circuit)>);
 
 pub(super) struct Components<'a> {
     network: &'a Network,
@@ -48,12 +52,16 @@ impl<'a> Components<'a> {
     }
 
     /// A description of a component that is equal for components of the same shape and weights.
-    pub fn signature(&self, component: usize, signature: &mut Vec<u32>) {
-        signature.clear();
+    pub fn signature(&self, component: usize, (words, circuits): &mut Signature) {
+        words.clear();
+        circuits.clear();
         for &clause in &self.clauses[component] {
-            let literals = &self.network.clauses[clause as usize];
-            signature.extend([self.network.clause_classes[clause as usize], literals.len() as u32]);
-            signature.extend(literals.iter().map(|literal| literal.renumbered(&self.positions).0));
+            let (literals, circuit) =
+                (&self.network.clauses[clause as usize], self.network.circuit(clause as usize));
+            circuits
+                .extend(circuit.map(|circuit| (words.len(), circuit.renumbered(&self.positions))));
+            words.extend([self.network.clause_classes[clause as usize], literals.len() as u32]);
+            words.extend(literals.iter().map(|literal| literal.renumbered(&self.positions).0));
         }
     }
 
@@ -62,17 +70,24 @@ impl<'a> Components<'a> {
         let mut part = Network { weight_count: self.network.weight_count, ..Network::default() };
         let mut numbers = foldhash::HashMap::default();
         for &component in components {
+            let first = part.atom_count;
+            let number = |atom: usize| first + self.positions[atom] as usize;
             for &clause in &self.clauses[component] {
-                let literals = self.network.clauses[clause as usize].iter();
-                part.clauses.push(literals.map(|literal| {
-                    let atom = part.atom_count + self.positions[literal.atom()] as usize;
-                    Literal::new(atom, literal.is_positive())
-                }));
                 let class = self.network.clause_classes[clause as usize];
-                part.clause_classes.push(*numbers.entry(class).or_insert_with(|| {
+                let class = *numbers.entry(class).or_insert_with(|| {
                     part.classes.push(self.network.classes[class as usize].clone());
                     part.classes.len() as u32 - 1
-                }));
+                });
+                if let Some(circuit) = self.network.circuit(clause as usize) {
+                    part.push_circuit(circuit.mapped(&|atom| Ok(number(atom))), class);
+                    continue;
+                }
+                let literals = self.network.clauses[clause as usize].iter();
+                part.clauses
+                    .push(literals.map(|literal| {
+                        Literal::new(number(literal.atom()), literal.is_positive())
+                    }));
+                part.clause_classes.push(class);
             }
             part.atom_count += self.atoms[component].len();
         }

@@ -10,7 +10,7 @@ use super::satisfy;
 use crate::math::lanes::LANES;
 use crate::math::linear::add_scaled;
 use crate::math::random::Key;
-use crate::math::{Curvature, block_length};
+use crate::math::{Curvature, Purpose, block_length};
 
 /// Words of persistent chains in training.
 const TRAINING_WORDS: usize = 4;
@@ -65,10 +65,10 @@ impl Engine {
         satisfy::check(network).map_err(Obstacle::Unsatisfiable)
     }
 
-    pub fn new(network: &Network, method: Method, key: Key) -> Result<Self, Obstacle> {
-        Self::check(network)?;
-        let Partition { exact, shards, layout } = Partition::new(network, method, key.child(0))?;
+    pub fn new(network: Network, method: Method, key: Key) -> Result<Self, Obstacle> {
+        Self::check(&network)?;
         let (atom_count, weight_count) = (network.atom_count, network.weight_count);
+        let Partition { exact, shards, layout } = Partition::new(network, method, key.child(0))?;
         Ok(Self { atom_count, weight_count, exact, shards, layout, key: key.child(1) })
     }
 
@@ -113,12 +113,18 @@ impl Engine {
         self.start(weights, 1 << words.ilog2(), Start::Dispersed);
     }
 
-    pub fn moments(&mut self, weights: &[f64], effort: Effort, with_covariance: bool) -> Moments {
+    /// The covariance is found only if there is a `purpose` for it.
+    pub fn moments(
+        &mut self,
+        weights: &[f64],
+        effort: Effort,
+        purpose: Option<Purpose>,
+    ) -> Moments {
         if let Effort::Samples(samples) = effort {
             self.start_for(weights, samples);
         }
         let weight_count = self.weight_count;
-        let zero = || with_covariance.then(|| Curvature::zero(weight_count));
+        let zero = || purpose.map(|purpose| Curvature::zero(weight_count, purpose));
         let solve = |parts: &[ExactPart]| {
             let (mut log_partition, mut means, mut covariance) =
                 (0.0, vec![0.0; weight_count], zero());
@@ -135,7 +141,7 @@ impl Engine {
         let work: usize = self.shards.iter().map(Shard::window_work).sum();
         // Only Newton's few long steps, which ask for the covariance, repay more than one window.
         let windows =
-            (STEP_WORK / work.max(1)).clamp(1, if with_covariance { MOST_WINDOWS } else { 1 });
+            (STEP_WORK / work.max(1)).clamp(1, if purpose.is_some() { MOST_WINDOWS } else { 1 });
         let sample = |shard: &mut Shard| {
             let mut covariance = zero();
             shard.set_weights(weights);
@@ -146,7 +152,7 @@ impl Engine {
         let mut total = Moments {
             log_partition: self.is_exact().then(|| exact.iter().map(|part| part.0).sum()),
             means: vec![0.0; weight_count],
-            noise: vec![vec![0.0; weight_count]; if self.is_exact() { 0 } else { LANES }],
+            noise: Vec::new(),
             covariance: zero(),
             mixing: Mixing::Settled,
         };
@@ -155,17 +161,21 @@ impl Engine {
             add_scaled(&mut total.means, 1.0, &means);
             covariances.extend(covariance);
         }
+        let mut noise = vec![[0.0; LANES]; if self.is_exact() { 0 } else { weight_count }];
         for (shard, (sample, covariance)) in self.shards.iter().zip(sampled) {
-            for (&weight, lanes) in shard.weights().iter().zip(&sample.lane_means) {
+            for (entries, lanes) in shard.basis().iter().zip(&sample.lane_means) {
                 let mean = lanes.iter().sum::<f64>() / LANES as f64;
-                total.means[weight as usize] += mean;
-                for (noise, lane) in total.noise.iter_mut().zip(lanes) {
-                    noise[weight as usize] += (lane - mean) / (LANES as f64 - 1.0).sqrt();
+                let errors = lanes.map(|lane| (lane - mean) / (LANES as f64 - 1.0).sqrt());
+                for &(weight, scale) in entries {
+                    total.means[weight as usize] += scale * mean;
+                    add_scaled(&mut noise[weight as usize], scale, &errors);
                 }
             }
             total.mixing = total.mixing.max(sample.mixing);
             covariances.extend(covariance);
         }
+        let lanes = 0..if self.is_exact() { 0 } else { LANES };
+        total.noise = lanes.map(|lane| noise.iter().map(|errors| errors[lane]).collect()).collect();
         if let Some(sum) = &mut total.covariance {
             covariances.into_iter().for_each(|part| sum.add(part));
         }

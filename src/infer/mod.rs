@@ -1,7 +1,9 @@
 //! Inference on a ground network: the clause index, and exact and sampled expectations over it.
 
 mod builder;
+mod circuit;
 mod components;
+mod condition;
 mod engine;
 mod exact;
 mod graph;
@@ -12,11 +14,12 @@ mod satisfy;
 mod worlds;
 
 pub(crate) use builder::{ClauseSink, Owner};
+pub(crate) use circuit::Circuit;
 pub use engine::Estimate;
 pub(crate) use engine::{Engine, standard_errors};
 pub(crate) use exact::{CELL_LIMIT, ENUMERATION_LIMIT};
 pub(crate) use graph::{CliqueTree, FactorGraph, GraphChains};
-pub(crate) use network::{Class, Conflict, Literal, Network};
+pub(crate) use network::{Class, Conflict, Constraint, Literal, Network};
 pub(crate) use partition::Obstacle;
 pub use partition::{Layout, Method};
 pub(crate) use sample::{Effort, Mixing};

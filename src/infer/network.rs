@@ -2,11 +2,13 @@
 //!
 //! For each weight `i`, a world `x` has `v_i(x) = sum over clauses c that x violates of m(c, i)`,
 //! and `P(x)` is proportional to `exp(-sum of w_i v_i(x))`. The multiplicities `m` are signed
-//! integers, so any formula is a sum of clauses while remaining one feature.
+//! integers, so any formula is a sum of clauses while remaining one feature. Where that sum would
+//! be long, as for `EXIST y P(y) ^ Q(y)`, a [`Circuit`] takes the place of a clause.
 
 use std::ops::Not;
 
-use crate::math::Rows;
+use super::circuit::Circuit;
+use crate::math::{Basis, Rows};
 
 /// An atom or its negation. The two are neighbours, so a table can be indexed by literal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -82,6 +84,11 @@ impl Class {
         if self.is_hard() { f64::INFINITY } else { self.terms().iter().map(price).sum() }
     }
 
+    /// Its terms as a row of a sparse matrix from classes to weights.
+    pub fn entries(&self) -> impl Iterator<Item = (u32, f64)> {
+        self.terms().iter().map(|term| (term.weight, term.multiplicity as f64))
+    }
+
     /// Adds what `count` violated clauses of this class contribute to each feature.
     pub fn charge(&self, count: f64, features: &mut [f64]) {
         for term in self.terms() {
@@ -92,32 +99,114 @@ impl Class {
 
 /// Hard ground clauses that cannot all hold, each with its rule.
 #[derive(Debug)]
-pub(crate) struct Conflict(pub Vec<(u32, Vec<Literal>)>);
+pub(crate) struct Conflict(pub Vec<(u32, Circuit)>);
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Network {
     pub atom_count: usize,
     pub weight_count: usize,
-    /// No clause is empty, and each is sorted and holds no atom twice.
+    /// No clause is empty or equal to another, and each is sorted and holds no atom twice. The row
+    /// of a circuit has only its atoms.
     pub clauses: Rows<Literal>,
+    /// By row, up to the last that is a circuit.
+    pub(super) circuits: Vec<Option<Box<Circuit>>>,
     pub clause_classes: Vec<u32>,
     pub classes: Vec<Class>,
 }
 
-/// A network with some atoms fixed.
-pub(crate) struct Conditioned {
-    /// Over the atoms that are still free.
-    pub network: Network,
-    /// Each free atom's number in the original network.
-    pub atoms: Vec<u32>,
-    /// The features of the clauses that the fixed atoms violate outright.
-    pub violations: Vec<f64>,
+/// A row of a network.
+#[derive(Clone, Copy)]
+pub(crate) enum Constraint<'a> {
+    Clause(&'a [Literal]),
+    Circuit(&'a Circuit),
+}
+
+impl Constraint<'_> {
+    /// The worlds that violate it, given those in which each literal is false.
+    #[inline(always)]
+    pub fn falsity(self, of: impl Fn(Literal) -> u64) -> u64 {
+        match self {
+            Self::Clause(literals) => literals.iter().fold(!0, |word, &literal| word & of(literal)),
+            Self::Circuit(circuit) => circuit.falsity(&of),
+        }
+    }
+
+    /// Whether it holds in the world in which `truth` gives each atom's value.
+    #[inline(always)]
+    pub fn holds(self, truth: impl Fn(usize) -> bool) -> bool {
+        self.falsity(|literal| u64::from(truth(literal.atom()) != literal.is_positive())) & 1 == 0
+    }
+
+    pub fn to_circuit(self) -> Circuit {
+        match self {
+            Self::Clause(literals) => Circuit::clause(literals),
+            Self::Circuit(circuit) => circuit.clone(),
+        }
+    }
 }
 
 impl Network {
-    pub fn iter(&self) -> impl Iterator<Item = (&[Literal], &Class)> + Clone {
-        let classes = self.clause_classes.iter().map(|&class| &self.classes[class as usize]);
-        self.clauses.iter().zip(classes)
+    pub fn iter(&self) -> impl Iterator<Item = (Constraint<'_>, &Class)> + Clone {
+        (0..self.clauses.len()).map(|row| (self.constraint(row), self.class(row)))
+    }
+
+    #[inline(always)]
+    pub fn constraint(&self, row: usize) -> Constraint<'_> {
+        self.circuit(row)
+            .map_or_else(|| Constraint::Clause(&self.clauses[row]), Constraint::Circuit)
+    }
+
+    #[inline(always)]
+    pub fn class(&self, row: usize) -> &Class {
+        &self.classes[self.clause_classes[row] as usize]
+    }
+
+    #[inline(always)]
+    pub fn circuit(&self, row: usize) -> Option<&Circuit> {
+        self.circuits.get(row)?.as_deref()
+    }
+
+    pub fn is_block(&self, row: usize) -> bool {
+        matches!(self.circuit(row), Some(Circuit::Block(_)))
+    }
+
+    /// The atoms of each exactly-one block.
+    pub fn blocks(&self) -> impl Iterator<Item = &[u32]> {
+        self.circuits.iter().flatten().filter_map(|circuit| match &**circuit {
+            Circuit::Block(atoms) => Some(atoms.as_slice()),
+            _ => None,
+        })
+    }
+
+    /// The atoms of each block, and then each other atom by itself.
+    pub fn sites(&self) -> Rows<u32> {
+        let (mut sites, mut in_block) = (Rows::default(), vec![false; self.atom_count]);
+        for block in self.blocks() {
+            block.iter().for_each(|&atom| in_block[atom as usize] = true);
+            sites.push(block.iter().copied());
+        }
+        (0..self.atom_count)
+            .filter(|&atom| !in_block[atom])
+            .for_each(|atom| sites.push([atom as u32]));
+        sites
+    }
+
+    pub(super) fn push_circuit(&mut self, circuit: Circuit, class: u32) {
+        self.circuits.resize(self.clauses.len(), None);
+        self.clauses.push(circuit.scope());
+        self.clause_classes.push(class);
+        self.circuits.push(Some(Box::new(circuit)));
+    }
+
+    /// Gives each atom its new number.
+    pub(super) fn renumber(&mut self, numbers: &[u32]) {
+        self.clauses.for_each_row_mut(|literals| {
+            literals.iter_mut().for_each(|literal| *literal = literal.renumbered(numbers));
+            literals.sort_unstable();
+        });
+        for circuit in self.circuits.iter_mut().flatten() {
+            **circuit = circuit.renumbered(numbers);
+        }
     }
 
     pub fn has_hard_clauses(&self) -> bool {
@@ -132,6 +221,13 @@ impl Network {
         Rows::grouped(self.atom_count, pairs)
     }
 
+    /// The features in terms of the violated clauses of each class.
+    pub fn class_basis(&self) -> Basis {
+        let mut basis = Rows::default();
+        self.classes.iter().for_each(|class| basis.push(class.entries()));
+        basis.into()
+    }
+
     /// The sorted weights that some class mentions.
     pub fn weights_used(&self) -> Vec<u32> {
         let terms = self.classes.iter().flat_map(Class::terms);
@@ -139,37 +235,5 @@ impl Network {
         weights.sort_unstable();
         weights.dedup();
         weights
-    }
-
-    /// Fixes the atoms that have a value.
-    pub fn conditioned(&self, values: &[Option<bool>]) -> Result<Conditioned, Conflict> {
-        let (mut atoms, mut numbers) = (Vec::new(), vec![0; self.atom_count]);
-        for atom in (0..self.atom_count).filter(|&atom| values[atom].is_none()) {
-            numbers[atom] = atoms.len() as u32;
-            atoms.push(atom as u32);
-        }
-        let mut network = Self {
-            atom_count: atoms.len(),
-            weight_count: self.weight_count,
-            classes: self.classes.clone(),
-            ..Self::default()
-        };
-        let mut violations = vec![0.0; self.weight_count];
-        for (literals, &class) in self.clauses.iter().zip(&self.clause_classes) {
-            if literals.iter().any(|literal| values[literal.atom()] == Some(literal.is_positive()))
-            {
-                continue;
-            }
-            let free = literals.iter().filter(|literal| values[literal.atom()].is_none());
-            if free.clone().next().is_some() {
-                network.clauses.push(free.map(|literal| literal.renumbered(&numbers)));
-                network.clause_classes.push(class);
-            } else if let Class::Hard { rule } = self.classes[class as usize] {
-                return Err(Conflict(vec![(rule, literals.to_vec())]));
-            } else {
-                self.classes[class as usize].charge(1.0, &mut violations);
-            }
-        }
-        Ok(Conditioned { network, atoms, violations })
     }
 }

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::components::Components;
+use super::components::{Components, Signature};
 use super::exact::{self, ClauseTree, Enumerator, Solver};
 use super::network::{Conflict, Network};
 use super::sample::{Moves, Shard};
@@ -16,6 +16,10 @@ use crate::math::random::Key;
 const SAMPLING_COST: u64 = 1_000;
 /// ...and then dearer ones, cheapest first, until their passes add up to this.
 const EXACT_BUDGET: u64 = 250_000_000;
+/// Beyond this many clauses a component is not compared with the others, and `auto` looks for its
+/// clique tree only if it has fewer than [`DENSE`] clauses for each atom. Both would copy it.
+const LARGE: usize = 200_000;
+const DENSE: usize = 32;
 /// Components are sampled together until they have this many atoms and clauses.
 const LEAST_SHARD: usize = 20_000;
 
@@ -96,8 +100,7 @@ impl Obstacle {
     pub fn renumbered(mut self, numbers: &[u32]) -> Self {
         match &mut self {
             Self::Unsatisfiable(Conflict(clauses)) => {
-                let literals = clauses.iter_mut().flat_map(|(_, literals)| literals);
-                literals.for_each(|literal| *literal = literal.renumbered(numbers));
+                clauses.iter_mut().for_each(|(_, clause)| *clause = clause.renumbered(numbers));
             }
             Self::TooLarge { atom, .. } | Self::TooWide { atom, .. } => {
                 *atom = numbers[*atom] as usize
@@ -121,8 +124,8 @@ pub(super) struct Partition {
 }
 
 impl Partition {
-    pub fn new(network: &Network, method: Method, key: Key) -> Result<Self, Obstacle> {
-        let components = Components::new(network);
+    pub fn new(network: Network, method: Method, key: Key) -> Result<Self, Obstacle> {
+        let components = Components::new(&network);
         let (plans, sampled) = choose(&components, method)?;
         let atoms_of = |members: &[usize]| -> Vec<u32> {
             members.iter().flat_map(|&member| &components.atoms[member]).copied().collect()
@@ -143,20 +146,13 @@ impl Partition {
             members.iter().map(|&member| size(&components, member)).sum::<usize>() as f64
         };
         let total = work(&sampled);
-        let sample = |(index, members): (usize, &Vec<usize>)| {
-            Shard::new(
-                components.extract(members),
-                &atoms_of(members),
-                work(members) / total,
-                moves,
-                key.child(index as u64),
-            )
+        let extract = |members: &Vec<usize>| {
+            (components.extract(members), atoms_of(members), work(members) / total)
         };
         let exact: Vec<ExactPart> = plans.into_par_iter().map(solve).collect();
-        let shards: Vec<Shard> =
-            pack(&components, &sampled).par_iter().enumerate().map(sample).collect();
+        let pieces: Vec<_> = pack(&components, &sampled).par_iter().map(extract).collect();
 
-        let sampled_atoms = shards.iter().map(|shard| shard.atoms().len()).sum();
+        let sampled_atoms = pieces.iter().map(|(piece, ..)| piece.atom_count).sum();
         let trees = exact.iter().filter(|part| matches!(part.solver, Solver::Tree(_)));
         let layout = Layout {
             unknown_atoms: network.atom_count,
@@ -168,6 +164,13 @@ impl Partition {
             sampled_atoms,
             mc_sat: false,
         };
+        // The samplers' tables are the peak of memory, so the whole network goes first.
+        drop(components);
+        drop(network);
+        let sample = |(index, (piece, atoms, share)): (usize, (Network, Vec<u32>, f64))| {
+            Shard::new(piece, &atoms, share, moves, key.child(index as u64))
+        };
+        let shards = pieces.into_par_iter().enumerate().map(sample).collect();
         Ok(Self { exact, shards, layout })
     }
 }
@@ -196,7 +199,10 @@ impl Plan {
             (components.atoms[copies[0]].len(), components.clauses[copies[0]].len());
         let enumeration = exact::cost(atoms, clauses).filter(|_| method != Method::CliqueTree);
         let wins = |cost: u64| enumeration.is_none_or(|enumeration| cost < enumeration);
-        let may_win = method != Method::Enumerate && wins(exact::least_tree_cost(atoms, clauses));
+        let is_hopeless = method == Method::Auto && clauses > LARGE.max(DENSE * atoms);
+        let may_win = method != Method::Enumerate
+            && !is_hopeless
+            && wins(exact::least_tree_cost(atoms, clauses));
         let tree = may_win.then(|| ClauseTree::new(components.extract(&copies[..1]))).flatten();
         match (tree.filter(|tree| wins(tree.cost())), enumeration) {
             (Some(tree), _) => Ok(Self { cost: tree.cost(), tree: Some(Box::new(tree)), copies }),
@@ -208,17 +214,21 @@ impl Plan {
 
 /// The components, with identical ones together.
 fn shapes(components: &Components) -> Vec<Vec<usize>> {
-    let mut shapes: IndexMap<Vec<u32>, Vec<usize>, foldhash::fast::FixedState> =
+    let mut shapes: IndexMap<Signature, Vec<usize>, foldhash::fast::FixedState> =
         IndexMap::default();
-    let mut signature = Vec::new();
+    let (mut signature, mut large) = (Signature::default(), Vec::new());
     for component in 0..components.len() {
+        if components.clauses[component].len() > LARGE {
+            large.push(vec![component]);
+            continue;
+        }
         components.signature(component, &mut signature);
         match shapes.get_mut(&signature) {
             Some(copies) => copies.push(component),
             None => _ = shapes.insert(std::mem::take(&mut signature), vec![component]),
         }
     }
-    shapes.into_values().collect()
+    shapes.into_values().chain(large).collect()
 }
 
 /// The components to solve exactly, and the components to sample.

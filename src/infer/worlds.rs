@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use fearless_simd::Simd;
 
+use super::circuit::Circuit;
 use super::network::{Literal, Network};
 use crate::math::Rows;
 use crate::math::lanes::{TALLY_LIMIT, Tally};
@@ -96,17 +97,23 @@ impl WorldsView<'_> {
 
 /// A network's clauses in batches of one class and one length, each small enough for a [`Tally`].
 pub(super) struct Batches {
-    /// The class and the clause length of each batch, sorted by class.
+    /// The class and the clause length of each batch, sorted by class. Circuits have length zero.
     labels: Vec<(u32, u32)>,
     literals: Rows<Literal>,
+    circuits: Rows<Circuit>,
 }
 
 impl Batches {
     pub fn new(network: &Network) -> Self {
         let pairs = network.clause_classes.iter().zip(0..).map(|(&class, at)| (class as usize, at));
         let by_class: Rows<u32> = Rows::grouped(network.classes.len(), pairs);
-        let mut batches = Self { labels: Vec::new(), literals: Rows::default() };
-        let literals = |&clause: &u32| &network.clauses[clause as usize];
+        let mut batches =
+            Self { labels: Vec::new(), literals: Rows::default(), circuits: Rows::default() };
+        let circuit = |&clause: &u32| network.circuit(clause as usize);
+        let literals = |clause: &u32| match circuit(clause) {
+            Some(_) => &[],
+            None => &network.clauses[*clause as usize],
+        };
         for (clauses, class) in by_class.iter().zip(0..) {
             let mut clauses = clauses.to_vec();
             clauses.sort_by_key(|clause| literals(clause).len());
@@ -115,6 +122,7 @@ impl Batches {
             for batch in alike.flat_map(|clauses| clauses.chunks(TALLY_LIMIT)) {
                 batches.labels.push((class, literals(&batch[0]).len() as u32));
                 batches.literals.push(batch.iter().flat_map(literals).copied());
+                batches.circuits.push(batch.iter().filter_map(circuit).cloned());
             }
         }
         batches
@@ -130,9 +138,10 @@ impl Batches {
 
     /// Each batch's class and number of clauses.
     pub fn sizes(&self) -> impl Iterator<Item = (usize, usize)> {
-        let batches = self.labels.iter().zip(self.literals.iter());
-        batches
-            .map(|(&(class, length), literals)| (class as usize, literals.len() / length as usize))
+        self.labels.iter().enumerate().map(|(batch, &(class, length))| {
+            let clauses = self.literals[batch].len().checked_div(length as usize);
+            (class as usize, clauses.unwrap_or(self.circuits[batch].len()))
+        })
     }
 
     /// A batch's class, and how many of its clauses each world violates.
@@ -144,6 +153,13 @@ impl Batches {
         worlds: WorldsView,
     ) -> (usize, Tally<S>) {
         let (class, length) = self.labels[batch];
-        (class as usize, worlds.tally(simd, &self.literals[batch], length as usize))
+        if length > 0 {
+            return (class as usize, worlds.tally(simd, &self.literals[batch], length as usize));
+        }
+        let mut tally = Tally::new(simd);
+        for circuit in &self.circuits[batch] {
+            tally.add(circuit.falsity(&|literal| worlds.falsity(literal)));
+        }
+        (class as usize, tally)
     }
 }

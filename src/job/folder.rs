@@ -9,11 +9,14 @@ use atomic_write_file::AtomicWriteFile;
 use super::model_file;
 use crate::error::{Error, Result};
 
+/// The facts that a rule file includes, which `learned.mln` then includes from here.
+pub(super) const INCLUDED_FACTS: &str = "included.db";
 /// All that a run may write.
-pub(super) const RUN_FILES: [&str; 6] = [
+pub(super) const RUN_FILES: [&str; 7] = [
     model_file::FILE_NAME,
     "weights.csv",
     "learned.mln",
+    INCLUDED_FACTS,
     "history.csv",
     "job.toml",
     "summary.json",

@@ -18,6 +18,8 @@ pub use crf::{Crf, Tagging};
 pub use markov_logic::{Expectations, MarkovLogic, Prediction};
 pub use model::Model;
 pub use progress::{Event, Progress};
-pub use results::{Check, Gradient, Scores, Seconds, Sizes, Summary, Weight};
+pub use results::{
+    Check, Gradient, PredicateRole, RuleCount, Scores, Seconds, Sizes, Summary, Weight,
+};
 pub use settings::{Inference, Job};
 pub use tasks::{Run, check, gradient, train};

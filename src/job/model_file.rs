@@ -38,6 +38,8 @@ pub(super) enum Stored<'a> {
 pub(super) struct StoredNetwork {
     /// Kept as text, so that the format does not depend on how rules are compiled.
     pub rules: String,
+    /// The facts that the rules include, as a `.db` file.
+    pub facts: String,
     pub query: Vec<String>,
     pub hidden: Vec<String>,
     pub targets: Targets,

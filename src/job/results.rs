@@ -124,6 +124,10 @@ pub enum Sizes {
         ground_clauses: usize,
         /// How inference divides them. Pseudo-likelihood needs no inference.
         network: Option<Layout>,
+        /// Each predicate and function.
+        predicates: Vec<PredicateRole>,
+        /// Each rule as it is written.
+        rules: Vec<RuleCount>,
     },
     /// For a CRF.
     #[non_exhaustive]
@@ -137,6 +141,34 @@ pub enum Sizes {
         /// Distinct features.
         features: usize,
     },
+}
+
+/// What a job does with a predicate.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PredicateRole {
+    /// Its declaration.
+    pub predicate: String,
+    /// `query`, `hidden`, `closed evidence` or `function`.
+    pub role: &'static str,
+    /// Its facts in the training data.
+    pub facts: usize,
+}
+
+/// How a rule fares in the training data. A template's copies or a formula's clauses are added up.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct RuleCount {
+    /// Its formula.
+    pub rule: String,
+    /// `soft`, `fixed` or `hard`.
+    pub kind: &'static str,
+    /// How many weights it has.
+    pub weights: usize,
+    /// Its groundings, true or false.
+    pub groundings: f64,
+    /// The share of them that are true. Unknown if there are none, or if unknown atoms have a say.
+    pub satisfied: Option<f64>,
 }
 
 /// The penalised objective at one point. The lists are in the order of `weights.csv`.

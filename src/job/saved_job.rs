@@ -7,7 +7,7 @@ use toml::Value;
 use super::mapping;
 use super::settings::{Family, Job, KINDS, METHODS, OPTIMIZERS, SCHEDULES, name_of};
 use crate::crf::{Categorical, Kind};
-use crate::mln::Targets;
+use crate::mln::{Semantics, Targets};
 
 /// Absolute, so that the saved job runs from any folder.
 fn path(path: &Path) -> Value {
@@ -53,7 +53,7 @@ pub(super) fn to_toml(job: &Job, query: &[&str]) -> String {
                     settings.hidden.as_ref().map_or(Vec::new(), |(names, _)| names.clone()).into(),
                 ),
                 ("targets", name_of(&Targets::NAMES, settings.targets).into()),
-                ("semantics", "formula".into()),
+                ("semantics", name_of(&Semantics::NAMES, settings.semantics).into()),
                 ("unit_rules", settings.unit_rules.into()),
             ]
         }

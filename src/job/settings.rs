@@ -8,7 +8,7 @@ use super::mapping;
 use crate::crf::{Categorical, Format, Kind, Selection};
 use crate::error::{Error, Result};
 use crate::infer::Method;
-use crate::mln::{Mapping, Targets};
+use crate::mln::{Mapping, Semantics, Targets};
 use crate::optim::{Pace, Penalty, Schedule};
 use crate::source::Source;
 
@@ -133,6 +133,7 @@ pub(super) struct RuleSettings {
     pub hidden: Option<(Vec<String>, Origin)>,
     pub targets: Targets,
     pub unit_rules: bool,
+    pub semantics: Semantics,
     pub mapping: Mapping,
     /// Where each of the mapping's columns was set.
     pub mapping_origins: Vec<Origin>,
@@ -151,7 +152,7 @@ pub(super) struct FieldSettings {
 
 impl RuleSettings {
     fn read(entries: &Entries) -> Result<Self> {
-        entries.choice("model.semantics", &[("formula", ())])?;
+        let semantics = entries.choice("model.semantics", &Semantics::NAMES)?.unwrap_or_default();
         let (mapping, mapping_origins) = mapping::read(entries)?;
         let located = |key| Ok(entries.names(key)?.zip(entries.origin(key).cloned()));
         let (query, hidden) = (located("model.query")?, located("model.hidden")?);
@@ -184,7 +185,10 @@ impl RuleSettings {
             mapping,
             mapping_origins,
             targets: entries.choice("model.targets", &Targets::NAMES)?.unwrap_or_default(),
-            unit_rules: entries.flag("model.unit_rules")?.unwrap_or(false),
+            unit_rules: entries
+                .flag("model.unit_rules")?
+                .unwrap_or(semantics == Semantics::Alchemy),
+            semantics,
         })
     }
 }
@@ -290,6 +294,14 @@ impl Job {
                 (Family::Crf(settings), &OBJECTIVES[..1], &[METHODS[0], METHODS[2], METHODS[3]])
             }
         };
+        let loss = entries.choice("train.objective", objectives)?.unwrap_or(Loss::Likelihood);
+        // Alchemy's priors have the standard deviations 2 and 100.
+        let usual_l2 = match &family {
+            Family::MarkovLogic(RuleSettings { semantics: Semantics::Alchemy, .. }) => {
+                if loss == Loss::Likelihood { 0.25 } else { 1e-4 }
+            }
+            _ => 1.0,
+        };
         let defaults = Inference::default();
         let default_output = || Path::new("runs").join(file.file_stem().unwrap_or_default());
         Ok(Self {
@@ -299,11 +311,11 @@ impl Job {
             train: train.ok_or_else(|| entries.missing("data.train", "\"FILE\""))?,
             validation: data("data.validation")?,
             test: data("data.test")?,
-            loss: entries.choice("train.objective", objectives)?.unwrap_or(Loss::Likelihood),
+            loss,
             optimizer: entries.choice("train.optimizer", &OPTIMIZERS)?.flatten(),
             penalty: Penalty::new(
                 entries.non_negative("train.l1")?.unwrap_or(0.0),
-                entries.non_negative("train.l2")?.unwrap_or(1.0),
+                entries.non_negative("train.l2")?.unwrap_or(usual_l2),
             ),
             init: entries.paths("train.init")?.unwrap_or_default(),
             max_iterations: entries.whole("train.max_iterations", 0)?.unwrap_or(1000) as usize,
@@ -355,9 +367,10 @@ impl Job {
         let is_crf = matches!(self.family, Family::Crf(_));
         let remedy = "set train.optimizer = \"auto\"";
         match self.optimizer {
-            Some(Optimizer::Lbfgs) if sampled => {
-                Err(self.error("L-BFGS needs exact gradients, and this job's are sampled", remedy))
-            }
+            Some(Optimizer::Lbfgs) if sampled && is_crf => Err(self.error(
+                "for a CRF, L-BFGS needs exact gradients, and this job's are sampled",
+                remedy,
+            )),
             Some(Optimizer::Newton) if is_crf => {
                 Err(self.error("Newton's method is for Markov logic networks", remedy))
             }

@@ -1,31 +1,174 @@
 //! The Hessian of a log-linear objective: a covariance matrix, summed over independent parts.
+//!
+//! Each part has a few *statistics* `s`, such as its violated clauses of each class, and its
+//! features are `A's` for a sparse `A`. With many weights, `A' Cov(s) A` is never multiplied out.
 
-use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
+use std::sync::Arc;
+
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ShapeBuilder};
+use rayon::prelude::*;
 
 use super::linear::{add_scaled, dot, inverse_diagonal};
+use super::{Draws, Rows};
 
-/// Up to this dimension the sum is kept as one matrix; beyond it, as its factors.
-const DENSE_LIMIT: usize = 256;
+/// Up to this dimension the sum is kept as one matrix; beyond it, as its parts.
+pub(crate) const DENSE_LIMIT: usize = 256;
+/// Reweighting is tempered until the log weights of the draws have at most this standard deviation.
+const WIDEST_TILT: f64 = 0.8;
 
-/// A positive semidefinite matrix `H = sum of F'F`, where each `F` touches only some columns.
+/// For each statistic, what one unit of it adds to each feature.
+pub(crate) type Basis = Arc<Rows<(u32, f64)>>;
+
+/// What a [`Curvature`] is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// Choosing steps. With many weights, parts may be approximated.
+    Steps,
+    /// The same, with the draws kept for [`Curvature::remainder`].
+    Reweighting,
+    /// Inverting it. It is one matrix, whatever its size.
+    Errors,
+}
+
+#[derive(Clone, Debug)]
+enum Spread {
+    Independent,
+    /// `F`, where the covariance is `F'F`.
+    Factor(Array2<f64>),
+    Draws(Draws),
+}
+
+#[derive(Clone, Debug)]
+struct Part {
+    basis: Basis,
+    variances: Vec<f64>,
+    spread: Spread,
+}
+
+impl Part {
+    /// `A vector`.
+    fn project(&self, vector: &[f64]) -> Vec<f64> {
+        let entry = |&(weight, factor): &(u32, f64)| factor * vector[weight as usize];
+        self.basis.iter().map(|row| row.iter().map(entry).sum()).collect()
+    }
+
+    /// This part of [`Curvature::remainder`], with the gradient in terms of the statistics.
+    fn remainder(&self, step: &[f64], tilt: Option<f64>) -> (f64, Vec<f64>) {
+        let mut step = self.project(step);
+        let (cushion, value, mut slopes) = match &self.spread {
+            Spread::Independent => (1.0, 0.0, vec![0.0; step.len()]),
+            Spread::Factor(factor) => {
+                let image = factor.dot(&ArrayView1::from(&step));
+                (0.0, image.dot(&image) / 2.0, factor.t().dot(&image).to_vec())
+            }
+            Spread::Draws(draws) => {
+                let (value, factors) = reweighted(draws.scores(&step), tilt);
+                // A sample of n draws of p statistics understates some variances by a share of
+                // about sqrt(p / n), and a step along those directions would overshoot.
+                let cushion = (step.len() as f64 / draws.count as f64).sqrt().min(1.0);
+                let cushion = if step.len() > DENSE_LIMIT { cushion } else { 0.0 };
+                (cushion, value, draws.sums(&factors))
+            }
+        };
+        for ((slope, entry), variance) in slopes.iter_mut().zip(&mut step).zip(&self.variances) {
+            *slope += cushion * variance * *entry;
+            *entry *= cushion * variance * *entry / 2.0;
+        }
+        (value + step.iter().sum::<f64>(), slopes)
+    }
+}
+
+/// `log mean exp(-tilt * score) / tilt^2`, or with no tilt its limit, half the mean square; and its
+/// derivative by each score.
+fn reweighted(mut scores: Vec<f32>, tilt: Option<f64>) -> (f64, Vec<f32>) {
+    let count = scores.len() as f64;
+    let Some(tilt) = tilt else {
+        let squares: f64 = scores.iter().map(|&score| f64::from(score).powi(2)).sum();
+        scores.iter_mut().for_each(|score| *score /= count as f32);
+        return (squares / count / 2.0, scores);
+    };
+    let lowest = f64::from(scores.iter().copied().fold(0.0, f32::min));
+    let masses: Vec<f64> =
+        scores.iter().map(|&score| (tilt * (lowest - f64::from(score))).exp()).collect();
+    let total: f64 = masses.iter().sum();
+    // The deviations add up to zero, so a constant can be taken off, which spares `f32` a cancellation.
+    let factors = masses.iter().map(|mass| ((count.recip() - mass / total) / tilt) as f32);
+    (((total / count).ln() - tilt * lowest) / (tilt * tilt), factors.collect())
+}
+
+/// A positive semidefinite matrix `H`.
 #[derive(Clone, Debug)]
 pub(crate) struct Curvature {
     dimension: usize,
+    purpose: Purpose,
     dense: Option<Array2<f64>>,
-    factors: Vec<(Vec<u32>, Array2<f64>)>,
+    parts: Vec<Part>,
+    /// Coordinates whose rows and columns count as zero.
+    frozen: Vec<usize>,
 }
 
 impl Curvature {
-    pub fn zero(dimension: usize) -> Self {
-        let dense = (dimension <= DENSE_LIMIT).then(|| Array2::zeros((dimension, dimension)));
-        Self { dimension, dense, factors: Vec::new() }
+    pub fn zero(dimension: usize, purpose: Purpose) -> Self {
+        let is_dense = dimension <= DENSE_LIMIT || purpose == Purpose::Errors;
+        let dense = is_dense.then(|| Array2::zeros((dimension, dimension)));
+        Self { dimension, purpose, dense, parts: Vec::new(), frozen: Vec::new() }
     }
 
-    /// Adds `F'F`, where column `j` of `factor` is column `columns[j]` of `F`.
-    pub fn add_factor(&mut self, columns: &[u32], factor: ArrayView2<f64>) {
+    /// If not, a part whose covariance is dear may be added as [independent](Self::add_independent).
+    pub fn wants_precision(&self) -> bool {
+        self.dense.is_some()
+    }
+
+    pub fn can_reweight(&self) -> bool {
+        self.purpose == Purpose::Reweighting
+    }
+
+    /// Whether it is one matrix and nothing else.
+    pub fn is_invertible(&self) -> bool {
+        self.dense.is_some() && self.parts.is_empty()
+    }
+
+    /// Adds statistics that have these variances and are not correlated.
+    pub fn add_independent(&mut self, basis: &Basis, variances: Vec<f64>) {
+        let Some(dense) = &mut self.dense else {
+            return self.parts.push(Part {
+                basis: basis.clone(),
+                variances,
+                spread: Spread::Independent,
+            });
+        };
+        for (entries, variance) in basis.iter().zip(variances) {
+            for &(row, left) in entries {
+                for &(column, right) in entries {
+                    dense[[row as usize, column as usize]] += variance * left * right;
+                }
+            }
+        }
+    }
+
+    /// Adds statistics whose covariance is `F'F`.
+    pub fn add_factor(&mut self, basis: &Basis, factor: Array2<f64>) {
         match &mut self.dense {
-            Some(dense) => add_product(dense, columns, factor),
-            None => self.factors.push((columns.to_vec(), factor.to_owned())),
+            Some(dense) => add_product(dense, basis, factor.view()),
+            None => {
+                let variances = factor.columns().into_iter().map(|column| column.dot(&column));
+                let (basis, variances) = (basis.clone(), variances.collect());
+                self.parts.push(Part { basis, variances, spread: Spread::Factor(factor) });
+            }
+        }
+    }
+
+    /// Adds sampled statistics.
+    pub fn add_draws(&mut self, basis: &Basis, variances: Vec<f64>, draws: Draws) {
+        match &mut self.dense {
+            Some(dense) if self.purpose != Purpose::Reweighting => {
+                add_product(dense, basis, draws.factor().view());
+            }
+            _ => self.parts.push(Part {
+                basis: basis.clone(),
+                variances,
+                spread: Spread::Draws(draws),
+            }),
         }
     }
 
@@ -33,56 +176,89 @@ impl Curvature {
         if let (Some(dense), Some(other)) = (&mut self.dense, &other.dense) {
             *dense += other;
         }
-        self.factors.extend(other.factors);
+        self.parts.extend(other.parts);
     }
 
-    /// `product = H vector`.
-    pub fn multiply(&self, vector: &[f64], product: &mut [f64]) {
-        product.fill(0.0);
-        if let Some(dense) = &self.dense {
-            for (product, row) in product.iter_mut().zip(dense.rows()) {
-                *product = row.dot(&ArrayView1::from(vector));
-            }
+    /// Takes off a smaller matrix. Both must be for [`Purpose::Errors`].
+    pub fn subtract(&mut self, other: &Self) {
+        if let (Some(dense), Some(other)) = (&mut self.dense, &other.dense) {
+            *dense -= other;
         }
-        for (columns, factor) in &self.factors {
-            let local: Array1<f64> =
-                columns.iter().map(|&column| vector[column as usize]).collect();
-            let mut sum = Array1::zeros(columns.len());
-            for row in factor.rows() {
-                sum.scaled_add(row.dot(&local), &row);
-            }
-            for (&column, value) in columns.iter().zip(sum) {
-                product[column as usize] += value;
+    }
+
+    /// Makes these rows and columns zero.
+    pub fn freeze(&mut self, coordinates: &[usize]) {
+        self.frozen = coordinates.to_vec();
+        if let Some(dense) = &mut self.dense {
+            for &coordinate in coordinates {
+                dense.row_mut(coordinate).fill(0.0);
+                dense.column_mut(coordinate).fill(0.0);
             }
         }
     }
 
+    /// How far the loss at `step` lies above its tangent. It overwrites `gradient` with the gradient
+    /// of that. Without `tilts` this is `step' H step / 2`. With them, a sampled part has instead
+    /// `log E[exp(-t step.v)] / t^2` over its draws, with `v` centred: at `t = 1`, the likelihood of
+    /// the reweighted sample (Geyer and Thompson, 1992), and as `t` falls, the quadratic again.
+    pub fn remainder(&self, step: &[f64], tilts: Option<&[f64]>, gradient: &mut [f64]) -> f64 {
+        let product = match &self.dense {
+            Some(dense) => dense.dot(&ArrayView1::from(step)),
+            None => Array1::zeros(self.dimension),
+        };
+        gradient.iter_mut().zip(product).for_each(|(slope, entry)| *slope = entry);
+        let mut value = dot(step, gradient) / 2.0;
+        let solve = |(at, part): (usize, &Part)| part.remainder(step, tilts.map(|tilts| tilts[at]));
+        let solved: Vec<_> = self.parts.par_iter().enumerate().map(solve).collect();
+        for (part, (share, slopes)) in self.parts.iter().zip(solved) {
+            value += share;
+            for (entries, slope) in part.basis.iter().zip(slopes) {
+                entries
+                    .iter()
+                    .for_each(|&(weight, factor)| gradient[weight as usize] += factor * slope);
+            }
+        }
+        self.frozen.iter().for_each(|&coordinate| gradient[coordinate] = 0.0);
+        value
+    }
+
+    /// For each part, the largest tilt at which many of its draws still count after such a step.
+    pub fn tilts(&self, step: &[f64]) -> Vec<f64> {
+        let tilt =
+            |part: &Part| (WIDEST_TILT / (2.0 * part.remainder(step, None).0).sqrt()).min(1.0);
+        self.parts.iter().map(tilt).collect()
+    }
+
+    /// Exact for one matrix. For parts, it is as if their statistics were not correlated.
     pub fn diagonal(&self) -> Vec<f64> {
-        if let Some(dense) = &self.dense {
-            return dense.diag().to_vec();
-        }
-        let mut diagonal = vec![0.0; self.dimension];
-        for (columns, factor) in &self.factors {
-            for row in factor.rows() {
-                for (&column, value) in columns.iter().zip(row) {
-                    diagonal[column as usize] += value * value;
+        let zeros = || vec![0.0; self.dimension];
+        let mut diagonal = self.dense.as_ref().map_or_else(zeros, |dense| dense.diag().to_vec());
+        for part in &self.parts {
+            for (entries, variance) in part.basis.iter().zip(&part.variances) {
+                for &(weight, factor) in entries {
+                    diagonal[weight as usize] += variance * factor * factor;
                 }
             }
         }
+        self.frozen.iter().for_each(|&coordinate| diagonal[coordinate] = 0.0);
         diagonal
     }
 
     /// Solves `(H + ridge I) x = right` by conjugate gradients with Jacobi preconditioning, on
     /// the coordinates that are `free`. The others stay zero. `ridge` must be positive.
+    ///
+    /// A step needs no more digits than its Hessian has. So where that is dear and approximate, this
+    /// stops once a turn adds little to `x . right` against the mean turn (Nash and Sofer, 1990).
     pub fn solve(&self, ridge: f64, right: &[f64], free: impl Fn(usize) -> bool) -> Vec<f64> {
+        let least_gain = if self.dense.is_some() { 0.0 } else { 0.1 };
         let inverse: Vec<f64> = (self.diagonal().iter().enumerate())
             .map(|(index, value)| if free(index) { (value + ridge).recip() } else { 0.0 })
             .collect();
         let zeros = || vec![0.0; self.dimension];
         let (mut solution, mut direction, mut product) = (zeros(), zeros(), zeros());
         let mut residual = right.to_vec();
-        let (mut first, mut previous) = (None, f64::INFINITY);
-        for _ in 0..(4 * self.dimension + 10).min(500) {
+        let (mut first, mut previous, mut gains) = (None, f64::INFINITY, [0.0; 3]);
+        for turn in 1..=(4 * self.dimension + 10).min(500) {
             let size: f64 = residual.iter().zip(&inverse).map(|(r, m)| r * r * m).sum();
             if size <= 1e-14 * *first.get_or_insert(size) {
                 break;
@@ -92,7 +268,7 @@ impl Curvature {
             {
                 *direction = residual * inverse + size / previous * *direction;
             }
-            self.multiply(&direction, &mut product);
+            self.remainder(&direction, None, &mut product);
             add_scaled(&mut product, ridge, &direction);
             let step = size / dot(&direction, &product);
             if !(step.is_finite() && step > 0.0) {
@@ -101,31 +277,43 @@ impl Curvature {
             add_scaled(&mut solution, step, &direction);
             add_scaled(&mut residual, -step, &product);
             previous = size;
+            gains = [gains[1], gains[2], gains[2] + step * size];
+            if turn as f64 * (gains[2] - gains[0]) / 2.0 < least_gain * gains[2] {
+                break;
+            }
         }
         solution
     }
 
-    /// The diagonal of `(H + ridge I)^-1`. It takes cubic time in the dimension.
+    /// The diagonal of `(H + ridge I)^-1`, in cubic time, if it [is one matrix](Self::is_invertible).
     pub fn inverse_diagonal(&self, ridge: f64) -> Vec<f64> {
-        let size = (self.dimension, self.dimension);
-        let mut dense = self.dense.clone().unwrap_or_else(|| Array2::zeros(size));
-        for (columns, factor) in &self.factors {
-            add_product(&mut dense, columns, factor.view());
-        }
+        let mut dense = self.dense.clone().unwrap_or_default();
         // The relative part keeps the factorisation going past columns that repeat others.
         dense.diag_mut().mapv_inplace(|value| value * (1.0 + 1e-12) + ridge);
         inverse_diagonal(&dense)
     }
 }
 
-fn add_product(dense: &mut Array2<f64>, columns: &[u32], factor: ArrayView2<f64>) {
+/// `dense += A'F'FA`.
+fn add_product(dense: &mut Array2<f64>, basis: &Basis, factor: ArrayView2<f64>) {
+    let mut used: Vec<u32> = basis.items().iter().map(|entry| entry.0).collect();
+    used.sort_unstable();
+    used.dedup();
+    let mut image = Array2::zeros((factor.nrows(), used.len()).f());
+    for (entries, column) in basis.iter().zip(factor.columns()) {
+        for &(weight, scale) in entries {
+            image
+                .column_mut(used.partition_point(|&other| other < weight))
+                .scaled_add(scale, &column);
+        }
+    }
     // A single row is an outer product, too small to be worth packing for a matrix product.
-    let product = (factor.nrows() != 1).then(|| factor.t().dot(&factor));
-    for (i, &row) in columns.iter().enumerate() {
-        for (j, &column) in columns.iter().enumerate() {
+    let product = (image.nrows() != 1).then(|| image.t().dot(&image));
+    for (i, &row) in used.iter().enumerate() {
+        for (j, &column) in used.iter().enumerate() {
             dense[[row as usize, column as usize]] += match &product {
                 Some(product) => product[[i, j]],
-                None => factor[[0, i]] * factor[[0, j]],
+                None => image[[0, i]] * image[[0, j]],
             };
         }
     }
@@ -136,18 +324,39 @@ mod tests {
     use super::*;
     use ndarray::array;
 
+    fn basis(rows: &[&[(u32, f64)]]) -> Basis {
+        let mut basis = Rows::default();
+        rows.iter().for_each(|row| basis.push(row.iter().copied()));
+        Arc::new(basis)
+    }
+
     #[test]
-    fn dense_and_factored_sums_solve_the_same_system() {
-        for dimension in [3, DENSE_LIMIT + 1] {
+    fn one_matrix_and_its_parts_solve_the_same_system() {
+        for purpose in [Purpose::Steps, Purpose::Errors] {
             // On columns 0 and 2, H + I is [[2, 1], [1, 6]], with determinant 11.
-            let mut curvature = Curvature::zero(dimension);
-            curvature.add_factor(&[0, 2], array![[1.0, 1.0], [0.0, 1.0]].view());
-            curvature.add_factor(&[2], array![[3f64.sqrt()]].view());
-            let mut right = vec![0.0; dimension];
+            let mut curvature = Curvature::zero(DENSE_LIMIT + 1, purpose);
+            let sum_and_second = basis(&[&[(0, 1.0), (2, 1.0)], &[(2, 0.5)]]);
+            curvature.add_factor(&sum_and_second, array![[1.0, 0.0], [0.0, 2.0]]);
+            curvature.add_independent(&basis(&[&[(2, 2.0)]]), vec![0.75]);
+            let mut right = vec![0.0; DENSE_LIMIT + 1];
             right[0] = 11.0;
             let solution = curvature.solve(1.0, &right, |_| true);
             assert!((solution[0] - 6.0).abs() < 1e-9 && (solution[2] + 1.0).abs() < 1e-9);
-            assert!((curvature.inverse_diagonal(1.0)[2] - 2.0 / 11.0).abs() < 1e-9);
+            if purpose == Purpose::Errors {
+                assert!((curvature.inverse_diagonal(1.0)[2] - 2.0 / 11.0).abs() < 1e-9);
+            }
         }
+    }
+
+    #[test]
+    fn a_reweighted_coin_has_its_log_partition_function() {
+        let draws = Draws { count: 64, deviations: [-0.5, 0.5].repeat(32) };
+        let mut curvature = Curvature::zero(1, Purpose::Reweighting);
+        curvature.add_draws(&basis(&[&[(0, 1.0)]]), vec![0.25], draws);
+        let mut slope = [0.0];
+        let value = curvature.remainder(&[3.0], Some(&[1.0]), &mut slope);
+        assert!((value - 1.5f64.cosh().ln()).abs() < 1e-6);
+        assert!((slope[0] - 1.5f64.tanh() / 2.0).abs() < 1e-6);
+        assert!((curvature.remainder(&[3.0], None, &mut slope) - 9.0 / 8.0).abs() < 1e-6);
     }
 }

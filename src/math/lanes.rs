@@ -93,6 +93,16 @@ impl<S: Simd> Lanes<S> {
         Self(quarters!(at => exp_f32(self.0[at]) * scale.0[at]))
     }
 
+    #[inline(always)]
+    pub fn max(self, other: Self) -> Self {
+        Self(quarters!(at => self.0[at].max(other.0[at])))
+    }
+
+    #[inline(always)]
+    pub fn recip(self) -> Self {
+        Self(quarters!(at => self.0[at].recip()))
+    }
+
     /// The word whose bits mark the lanes where `self < other`.
     #[inline(always)]
     pub fn below(self, other: Self) -> u64 {
@@ -112,6 +122,20 @@ impl<S: Simd> Lanes<S> {
         [a, b, c, d, e, f, g, h]
     }
 }
+
+macro_rules! lane_by_lane {
+    ($($operator:ident $method:ident),*) => {$(
+        impl<S: Simd> std::ops::$operator for Lanes<S> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                Self(quarters!(at => self.0[at].$method(other.0[at])))
+            }
+        }
+    )*};
+}
+lane_by_lane!(Add add, Sub sub, Mul mul);
 
 /// Counts, for each lane, the words in which its bit was set. One byte a lane makes a word cost
 /// a quarter of what a masked `f32` addition does.

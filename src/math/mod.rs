@@ -1,6 +1,7 @@
 //! Numerical building blocks that know nothing of models.
 
 mod curvature;
+mod draws;
 pub(crate) mod lanes;
 pub(crate) mod linear;
 pub(crate) mod random;
@@ -8,7 +9,8 @@ pub(crate) mod real;
 mod rows;
 pub(crate) mod vectors;
 
-pub(crate) use curvature::Curvature;
+pub(crate) use curvature::{Basis, Curvature, DENSE_LIMIT, Purpose};
+pub(crate) use draws::Draws;
 pub(crate) use rows::Rows;
 
 /// The largest weight that an input may give. Samplers add weights up in `f32`, which must not overflow.

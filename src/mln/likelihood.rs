@@ -10,9 +10,9 @@
 use super::ground::Names;
 use crate::error::Result;
 use crate::infer::{Effort, Engine, Layout, Method, Mixing};
-use crate::math::Curvature;
 use crate::math::linear::{add_scaled, dot};
 use crate::math::random::Key;
+use crate::math::{Curvature, Purpose};
 use crate::optim::{Expansion, Objective, SecondOrder};
 
 pub(crate) struct Likelihood {
@@ -21,18 +21,20 @@ pub(crate) struct Likelihood {
     clamped: Engine,
     /// The violations that the known atoms settle.
     observed: Vec<f64>,
+    /// What the Hessians of [`SecondOrder::expand`] are for.
+    pub purpose: Purpose,
 }
 
 impl Likelihood {
     pub fn new(names: Names, method: Method, key: Key) -> Result<Self> {
         let (network, observed) = (&names.grounding.network, &names.grounding.observed);
-        let free = Engine::new(network, method, key.child(0))
+        let free = Engine::new(network.clone(), method, key.child(0))
             .map_err(|obstacle| names.obstacle(&obstacle))?;
         let given =
             network.conditioned(observed).map_err(|conflict| names.broken_by_data(&conflict))?;
-        let clamped = Engine::new(&given.network, method, key.child(1))
+        let clamped = Engine::new(given.network, method, key.child(1))
             .map_err(|obstacle| names.obstacle(&obstacle.renumbered(&given.atoms)))?;
-        Ok(Self { free, clamped, observed: given.violations })
+        Ok(Self { free, clamped, observed: given.violations, purpose: Purpose::Steps })
     }
 
     pub fn is_exact(&self) -> bool {
@@ -49,9 +51,18 @@ impl Likelihood {
         self.clamped.begin_training(weights, None);
     }
 
-    fn slope(&mut self, weights: &[f64], effort: Effort, with_curvature: bool) -> Slope {
-        let free = self.free.moments(weights, effort, with_curvature);
-        let clamped = self.clamped.moments(weights, effort, false);
+    fn slope(&mut self, weights: &[f64], effort: Effort, purpose: Option<Purpose>) -> Slope {
+        let free = self.free.moments(weights, effort, purpose);
+        let clamped = self.clamped.moments(
+            weights,
+            effort,
+            purpose.filter(|&purpose| purpose == Purpose::Errors),
+        );
+        let mut curvature = free.covariance;
+        curvature
+            .iter_mut()
+            .zip(&clamped.covariance)
+            .for_each(|(free, clamped)| free.subtract(clamped));
         let both = free.log_partition.zip(clamped.log_partition);
         let mut gradient = clamped.means;
         add_scaled(&mut gradient, 1.0, &self.observed);
@@ -63,14 +74,21 @@ impl Likelihood {
             loss: both.map(|(free, clamped)| free - clamped + dot(weights, &self.observed)),
             gradient,
             noise,
-            curvature: free.covariance,
+            curvature,
             mixing: free.mixing.max(clamped.mixing),
         }
     }
 
     /// The gradient from this many samples of fresh chains, wherever it is not exact.
     pub fn estimate(&mut self, weights: &[f64], samples: u64) -> Slope {
-        self.slope(weights, Effort::Samples(samples), false)
+        self.slope(weights, Effort::Samples(samples), None)
+    }
+
+    /// The Hessian as one matrix: the covariance of `v`, less its covariance given the data.
+    pub fn information(&mut self, weights: &[f64]) -> Curvature {
+        self.slope(weights, Effort::Step, Some(Purpose::Errors))
+            .curvature
+            .expect("it was asked for")
     }
 }
 
@@ -87,7 +105,7 @@ pub(crate) struct Slope {
 /// The value is not a number unless the likelihood [`is_exact`](Likelihood::is_exact).
 impl Objective for Likelihood {
     fn evaluate(&mut self, weights: &[f64], gradient: &mut [f64]) -> f64 {
-        let slope = self.slope(weights, Effort::Step, false);
+        let slope = self.slope(weights, Effort::Step, None);
         gradient.copy_from_slice(&slope.gradient);
         slope.loss.unwrap_or(f64::NAN)
     }
@@ -98,8 +116,8 @@ impl SecondOrder for Likelihood {
     /// short side, as those of expectation-maximisation do.
     fn expand(&mut self, weights: &[f64]) -> Expansion {
         let Slope { loss, gradient, noise, curvature, mixing } =
-            self.slope(weights, Effort::Step, true);
-        let curvature = curvature.unwrap_or_else(|| Curvature::zero(weights.len()));
+            self.slope(weights, Effort::Step, Some(self.purpose));
+        let curvature = curvature.expect("it was asked for");
         Expansion { loss, gradient, curvature, noise, trusted: mixing == Mixing::Settled }
     }
 

@@ -1,25 +1,43 @@
 //! A program: the declarations and rules of one or more rule files.
 
 use std::fmt::Write;
+use std::path::{Path, PathBuf};
 
+use super::clauses;
 use super::facts::World;
+use super::include::Includes;
 use super::roles::Roles;
-use super::rule::{Rule, Written, unsupported};
+use super::rule::{Rule, Written};
 use super::schema::{Predicate, Schema, intern};
 use super::syntax::{self, Atom, Formula, Member, Statement, Strength, TermKind};
 use super::templates;
 use crate::error::{Error, Result};
-use crate::source::{Place, Source};
+use crate::source::{Place, Source, has_inner_extension};
 
 /// The most integers that one range may hold.
 const LONGEST_RANGE: u64 = 10_000_000;
 
+/// A rule's statement, which templates and clauses may since have replaced.
+#[derive(Clone, Debug)]
+struct Original {
+    /// All the text between the statement before and this one, with includes put in.
+    preface: String,
+    text: String,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Program {
-    files: Vec<Source>,
     pub(super) schema: Schema,
     /// In the files' order. The soft ones, in that order, own the weights.
     pub rules: Vec<Rule>,
+    /// Fact files that hold in every world.
+    pub facts: Vec<Source>,
+    originals: Vec<Original>,
+    /// The text after the last rule.
+    tail: String,
+    includes: Includes,
+    /// For each type that has a list of constants, whether each of its first constants is in it.
+    declared: foldhash::HashMap<usize, Vec<bool>>,
 }
 
 impl Program {
@@ -31,41 +49,56 @@ impl Program {
     }
 
     fn read(&mut self, source: &Source) -> Result<()> {
-        let file = self.files.len();
-        self.files.push(source.clone());
+        self.includes.enter(source);
+        let mut copied = 0;
         for statement in syntax::parse(source)? {
             match statement {
                 Statement::Domain { name, members, offset } => {
                     self.add_constants(&name, members, source, offset)?
                 }
                 Statement::Function { result, signature } => {
-                    let remedy = format!(
-                        "declare a predicate with one more argument, of type `{result}`; if this is a comment, start it with `//`"
-                    );
-                    return Err(unsupported(source.place(signature.offset), "functions", &remedy));
+                    self.declare(signature, Some(&result), source)?
                 }
-                Statement::Include { path, offset } => {
-                    let remedy =
-                        format!("list {path} in the job file, under model.rules or data.train");
-                    return Err(unsupported(source.place(offset), "#include", &remedy));
-                }
-                Statement::Rule { strength: Strength::Fixed(_), span, .. } => {
-                    let remedy = "remove the full stop after the weight";
-                    return Err(unsupported(source.place(span.start), "fixed weights", remedy));
+                Statement::Include { path, span } => {
+                    self.tail += &source.text()[copied..span.start];
+                    copied = span.end;
+                    match self.includes.open(source, span.start, &path, &["mln", "db"])? {
+                        Some(facts) if has_inner_extension(Path::new(facts.name()), "db") => {
+                            self.facts.push(facts)
+                        }
+                        Some(rules) => self.read(&rules)?,
+                        None => {}
+                    }
                 }
                 Statement::Rule {
                     strength: Strength::Unweighted,
                     formula: Formula::Atom(atom),
                     ..
-                } if self.is_declaration(&atom) => self.declare(atom, source)?,
+                } if self.is_declaration(&atom) => self.declare(atom, None, source)?,
                 Statement::Rule { strength, formula, text, span } => {
-                    let text = one_line(&source.text()[text], &formula);
-                    let written =
-                        Written { source: source.clone(), file, span, text, strength, formula };
+                    let preface =
+                        std::mem::take(&mut self.tail) + &source.text()[copied..span.start];
+                    copied = span.end;
+                    let (text, statement) =
+                        (one_line(&source.text()[text], &formula), self.originals.len());
+                    self.originals.push(Original { preface, text: text.clone() });
+                    let written = Written {
+                        source: source.clone(),
+                        offset: span.start,
+                        statement,
+                        text,
+                        strength,
+                        formula,
+                    };
                     self.rules.push(Rule::compile(written, &mut self.schema)?);
                 }
             }
         }
+        self.tail += &source.text()[copied..];
+        if !self.tail.ends_with('\n') {
+            self.tail.push('\n');
+        }
+        self.includes.leave();
         Ok(())
     }
 
@@ -77,12 +110,18 @@ impl Program {
         offset: usize,
     ) -> Result<()> {
         let kind = self.schema.declare_type(name);
-        let domain = &mut self.schema.types[kind];
+        let (domain, declared) =
+            (&mut self.schema.types[kind], self.declared.entry(kind).or_default());
+        let mut add = |constant: &str| {
+            let number = intern(domain, constant) as usize;
+            declared.resize(domain.len(), false);
+            declared[number] = true;
+        };
         for member in members {
             match member {
-                Member::Constant(constant) => _ = intern(domain, &constant),
+                Member::Constant(constant) => add(&constant),
                 Member::Range(range) if range.end().abs_diff(*range.start()) < LONGEST_RANGE => {
-                    range.for_each(|number| _ = intern(domain, &number.to_string()));
+                    range.for_each(|number| add(&number.to_string()));
                 }
                 Member::Range(_) => {
                     let cause = format!("this range has more than {LONGEST_RANGE} integers");
@@ -97,28 +136,53 @@ impl Program {
 
     /// A predicate's first mention declares it. Joined rule files often repeat a declaration.
     fn is_declaration(&self, atom: &Atom) -> bool {
-        let names = || atom.arguments.iter().map(ToString::to_string);
+        let names = || atom.arguments.iter().map(|term| term.to_string().replace('!', ""));
         self.schema.predicates.get(&atom.name).is_none_or(|predicate| {
             names().eq(predicate.types.iter().map(|&kind| self.schema.type_name(kind)))
         })
     }
 
-    fn declare(&mut self, atom: Atom, source: &Source) -> Result<()> {
-        let mut types = Vec::new();
+    /// A function has the type of its `result`.
+    fn declare(&mut self, atom: Atom, result: Option<&str>, source: &Source) -> Result<()> {
+        let (place, mut types, mut exclusive) = (source.place(atom.offset), Vec::new(), Vec::new());
         for term in &atom.arguments {
-            let place = source.place(term.offset);
-            types.push(match &term.kind {
-                TermKind::Variable(name) => self.schema.declare_type(name),
-                TermKind::Constant(name) if name.starts_with(char::is_alphabetic) => self.schema.declare_type(name),
-                TermKind::ExactlyOne(_) => {
-                    let remedy = "remove the `!`, and add the hard rule `P(a,x) ^ P(b,x) => a = b.` for at most one";
-                    return Err(unsupported(place, "exactly-one arguments", remedy));
+            let name = match &term.kind {
+                TermKind::Variable(name) => name,
+                TermKind::Constant(name) if name.starts_with(char::is_alphabetic) => name,
+                TermKind::ExactlyOne(name) if result.is_none() => {
+                    exclusive.push(types.len());
+                    name
                 }
-                _ => return Err(self.unknown_predicate(&atom.name, source.place(atom.offset))),
-            });
+                _ if result.is_none() => return Err(self.unknown_predicate(&atom.name, place)),
+                _ => {
+                    return Err(place.error(
+                        "a function's arguments must be types",
+                        "declare it as in `person motherOf(person)`",
+                    ));
+                }
+            };
+            types.push(self.schema.declare_type(name));
         }
-        let place = source.place(atom.offset);
-        self.schema.predicates.entry(atom.name).or_insert(Predicate { types, place });
+        types.extend(result.map(|name| self.schema.declare_type(name)));
+        let new = Predicate { types, exclusive, is_function: result.is_some(), place };
+        match self.schema.predicates.get_full(&atom.name) {
+            None => _ = self.schema.predicates.insert(atom.name, new),
+            Some((_, _, old))
+                if (&old.types, &old.exclusive, old.is_function)
+                    == (&new.types, &new.exclusive, new.is_function) => {}
+            Some((number, _, old)) => {
+                let cause = format!(
+                    "`{}` is already declared as `{}`, at {}",
+                    atom.name,
+                    self.schema.declaration(number),
+                    old.place
+                );
+                return Err(new.place.error(
+                    cause,
+                    "keep one of the two; in a rule, atoms need a connective between them",
+                ));
+            }
+        }
         Ok(())
     }
 
@@ -154,12 +218,31 @@ impl Program {
         self.rules.iter().filter(|rule| !rule.is_hard())
     }
 
-    /// Gives each modelled predicate a rule of one atom, unless it has one.
-    pub fn add_unit_rules(&mut self, roles: &Roles) -> Result<()> {
+    /// Every file that it was read from, but for fact files.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.includes.seen
+    }
+
+    /// The formula as it was written, of which this rule may be a copy or a clause.
+    pub fn statement_text(&self, rule: &Rule) -> &str {
+        &self.originals[rule.statement()].text
+    }
+
+    pub(super) fn has_declared_constants(&self, kind: usize) -> bool {
+        self.declared.contains_key(&kind)
+    }
+
+    /// Whether only rules name this constant of the schema.
+    pub(super) fn is_undeclared(&self, kind: usize, constant: u32) -> bool {
+        self.declared.get(&kind).and_then(|declared| declared.get(constant as usize)) != Some(&true)
+    }
+
+    /// Gives each modelled predicate a rule of one atom: `always`, or unless it has one.
+    pub fn add_unit_rules(&mut self, roles: &Roles, always: bool) -> Result<()> {
         let mut text = String::new();
         for (number, (name, predicate)) in self.schema.predicates.iter().enumerate() {
             if roles.is_modelled(number)
-                && !self.soft_rules().any(|rule| rule.is_unit_rule_for(number))
+                && (always || !self.soft_rules().any(|rule| rule.is_unit_rule_for(number)))
             {
                 let variables: Vec<String> =
                     (1..=predicate.types.len()).map(|at| format!("a{at}")).collect();
@@ -201,29 +284,49 @@ impl Program {
         Ok(())
     }
 
+    /// Replaces each soft formula with its clauses, as Alchemy does. Templates must be expanded.
+    /// Returns a warning for each that Alchemy would treat otherwise.
+    pub fn split_into_clauses(&mut self) -> Result<Vec<String>> {
+        let (clauses, mut inexact) =
+            clauses::split(self.rules.drain(..).map(|rule| rule.written).collect())?;
+        for clause in clauses {
+            self.rules.push(Rule::compile(clause, &mut self.schema)?);
+        }
+        inexact.dedup_by_key(|rule| rule.statement);
+        let warn = |rule: Written| {
+            format!(
+                "{}: a quantifier over a conjunction stays one feature here, where Alchemy shares the weight among exponentially many clauses",
+                rule.source.place(rule.offset)
+            )
+        };
+        Ok(inexact.into_iter().map(warn).collect())
+    }
+
     /// The rule files as one text, with these weights on the soft rules. Comments are kept, and
-    /// every weight reads back to the same bits.
+    /// every weight reads back to the same bits. Included fact files are left out.
     pub fn with_weights(&self, weights: &[f64]) -> String {
         let (mut output, mut weights, mut rules) =
             (String::new(), weights.iter(), self.rules.iter().peekable());
-        for (file, source) in self.files.iter().enumerate() {
-            let mut copied = 0;
-            while let Some(rule) = rules.next_if(|rule| rule.written.file == file) {
-                let span = &rule.written.span;
-                // Further copies of a template start where the first did.
-                output += source.text().get(copied..span.start).unwrap_or("\n");
-                copied = span.end;
+        for (statement, original) in self.originals.iter().enumerate() {
+            output += &original.preface;
+            let start = output.len();
+            while let Some(rule) = rules.next_if(|rule| rule.statement() == statement) {
+                output += if output.len() > start { "\n" } else { "" };
+                let mark = if rule.is_fixed() { "." } else { "" };
                 _ = match (!rule.is_hard()).then(|| weights.next()).flatten() {
-                    Some(weight) => write!(output, "{weight}  {}", rule.text()),
+                    Some(weight) => write!(output, "{weight}{mark}  {}", rule.text()),
                     None => write!(output, "{}.", rule.text()),
                 };
             }
-            output += &source.text()[copied..];
-            if !output.ends_with('\n') {
-                output.push('\n');
+            if output.len() == start {
+                _ = write!(
+                    output,
+                    "/* no clause of its own: {} */",
+                    original.text.replace("*/", "* /")
+                );
             }
         }
-        output
+        output + &self.tail
     }
 }
 

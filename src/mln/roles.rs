@@ -51,9 +51,12 @@ pub(crate) struct Roles {
 }
 
 impl Roles {
-    /// Gives every predicate the same role.
+    /// Gives every predicate the same role. Functions are always evidence.
     pub fn uniform(program: &Program, role: Role) -> Self {
-        Self { roles: vec![role; program.schema.predicates.len()], targets: Targets::All }
+        let predicates = program.schema.predicates.values();
+        let roles =
+            predicates.map(|predicate| if predicate.is_function { Role::Evidence } else { role });
+        Self { roles: roles.collect(), targets: Targets::All }
     }
 
     /// Gives `role` to just these predicates. Any other that had it becomes evidence. `fail` makes
@@ -72,6 +75,13 @@ impl Roles {
                 let cause = format!("unknown predicate `{name}` in the {list}");
                 return Err(fail(cause, program.schema.remedy_for_unknown(name)));
             };
+            if program.schema.predicates[number].is_function {
+                let remedy = "declare it as a predicate with an exactly-one argument, as in `Mother(person, person!)`";
+                return Err(fail(
+                    format!("`{name}` is a function, whose values must be given"),
+                    remedy.into(),
+                ));
+            }
             self.roles[number] = role;
         }
         if role == Role::Hidden && !names.is_empty() && self.having(Role::Query).next().is_none() {
@@ -88,6 +98,26 @@ impl Roles {
     /// The predicates with this role.
     pub fn having(&self, role: Role) -> impl Iterator<Item = usize> {
         (0..self.roles.len()).filter(move |&predicate| self.of(predicate) == role)
+    }
+
+    /// Each predicate's declaration and role.
+    pub fn describe(&self, program: &Program) -> impl Iterator<Item = (String, &'static str)> {
+        let schema = &program.schema;
+        self.roles.iter().enumerate().map(|(number, role)| {
+            let role = match role {
+                _ if schema.predicates[number].is_function => "function",
+                Role::Evidence => "closed evidence",
+                Role::Query => "query",
+                Role::Hidden => "hidden",
+            };
+            (schema.declaration(number), role)
+        })
+    }
+
+    /// The same, but with the query predicates as evidence.
+    pub fn observed(&self) -> Self {
+        let role = |&role: &Role| if role == Role::Query { Role::Evidence } else { role };
+        Self { roles: self.roles.iter().map(role).collect(), targets: self.targets }
     }
 
     pub fn is_modelled(&self, predicate: usize) -> bool {

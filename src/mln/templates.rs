@@ -1,6 +1,8 @@
 //! Rules that stand for many: `+x` gives a copy for each constant, and `*P(x)` one for each sign.
 
-use super::rule::{Rule, Written};
+use rayon::prelude::*;
+
+use super::rule::{Rule, Written, separated};
 use super::schema::Domain;
 use super::syntax::{Formula, TermKind};
 use crate::error::Result;
@@ -11,7 +13,7 @@ const MOST_COPIES: usize = 2_000_000;
 /// The name and type of each variable that has a `+` anywhere in the rule.
 pub(super) fn marked_variables(rule: &Rule) -> Vec<&(String, usize)> {
     let mut marked = Vec::new();
-    rule.written.formula.clone().visit_terms(|term| {
+    separated(&rule.written.formula).visit_terms(|term| {
         if let TermKind::PerConstant(name) = &term.kind {
             marked.push(name.clone());
         }
@@ -21,12 +23,20 @@ pub(super) fn marked_variables(rule: &Rule) -> Vec<&(String, usize)> {
 
 /// A template's copies, or `None` for a plain rule. `domains` has the constants of each type.
 pub(super) fn expand(rule: &Rule, domains: &[Domain]) -> Result<Option<Vec<Written>>> {
-    let mut formula = rule.written.formula.clone();
+    let mut formula = separated(&rule.written.formula);
     let mut stars = 0;
     formula.visit(&mut |part| stars += usize::from(matches!(part, Formula::EitherSign(_))));
     let variables = marked_variables(rule);
     if stars == 0 && variables.is_empty() {
         return Ok(None);
+    }
+
+    let is_free = |name: &String| rule.free.iter().any(|&free| rule.variables[free].0 == *name);
+    if let Some((name, _)) = variables.iter().find(|(name, _)| !is_free(name)) {
+        let cause = format!(
+            "`+{name}` asks for a copy of the rule for each constant, but a quantifier binds it"
+        );
+        return Err(rule.place().error(cause, "remove the `+`, or the quantifier"));
     }
 
     // A copy's number has a digit for each marked variable, and then one for each star.
@@ -67,7 +77,7 @@ pub(super) fn expand(rule: &Rule, domains: &[Domain]) -> Result<Option<Vec<Writt
                     if signs.next() == Some(&0) { plain } else { Formula::Not(Box::new(plain)) };
             }
         });
-        Written { text: formula.to_string(), formula, ..rule.written.clone() }
+        rule.written.with(formula)
     };
-    Ok(Some((0..copies as usize).map(copy).collect()))
+    Ok(Some((0..copies as usize).into_par_iter().map(copy).collect()))
 }

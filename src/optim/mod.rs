@@ -1,6 +1,7 @@
 //! Optimisers. They see an [`Objective`] and slices, and take one step a call; the loop around
 //! them owns progress and the decision to stop.
 
+mod anchor;
 mod descent;
 mod history;
 mod lbfgs;
@@ -9,6 +10,7 @@ mod newton;
 mod objective;
 mod recession;
 
+pub(crate) use anchor::Anchor;
 pub(crate) use descent::{Descent, Pace, Schedule, Stochastic};
 pub(crate) use lbfgs::{Lbfgs, Tolerance};
 pub(crate) use newton::Newton;

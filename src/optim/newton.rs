@@ -20,6 +20,8 @@ const NOISE_MULTIPLE: f64 = 4.0;
 const NEGLIGIBLE_PROMISE: f64 = 5e-5;
 /// The noise vectors solved for, which give its size to within about a third.
 const NOISE_PROBES: usize = 16;
+/// Long ones average themselves, so they stop at about this many entries in all.
+const NOISE_ENTRIES: usize = 4096;
 const SMALLEST_RADIUS: f64 = 1e-9;
 /// Steps in a row on chains that have not settled, after which more will not help.
 const MOST_UNTRUSTED: usize = 12;
@@ -162,34 +164,55 @@ impl Newton {
             dot(noise, &self.here.curvature.solve(self.penalty.l2 + LEAST_DAMPING, noise, is_free))
                 / 2.0
         };
-        let promises: Vec<f64> =
-            self.here.noise.par_iter().take(NOISE_PROBES).map(promise).collect();
+        let probes = (NOISE_ENTRIES / self.weights.len().max(1)).clamp(2, NOISE_PROBES);
+        let promises: Vec<f64> = self.here.noise.par_iter().take(probes).map(promise).collect();
         promises.iter().sum::<f64>() / promises.len().max(1) as f64
     }
 
-    /// Minimises the penalised quadratic model plus `damping / 2` times the squared step.
+    /// Minimises the penalised model plus `damping / 2` times the squared step.
     fn propose(&self, damping: f64) -> Proposal {
-        let mut model = Model { centre: &self.weights, expansion: &self.here, damping };
-        let mut weights = self.weights.clone();
-        if self.penalty.l1 == 0.0 {
-            let slopes = self.penalty.slopes(&self.weights, &self.here.gradient);
-            let step = self.here.curvature.solve(self.penalty.l2 + damping, &slopes, |_| true);
-            add_scaled(&mut weights, -1.0, &step);
+        let Self { weights: centre, here, penalty, .. } = self;
+        let mut model = Model { centre, expansion: here, damping, tilts: None };
+        let mut weights = centre.clone();
+        if penalty.l1 == 0.0 {
+            let slopes = penalty.slopes(centre, &here.gradient);
+            add_scaled(
+                &mut weights,
+                -1.0,
+                &here.curvature.solve(penalty.l2 + damping, &slopes, |_| true),
+            );
         } else {
-            let mut diagonal = self.here.curvature.diagonal();
-            diagonal.iter_mut().for_each(|value| *value += damping);
-            let gradient = 1e-6 * self.iteration.gradient_norm.map_or(1.0, |norm| norm.min(1.0));
-            let tolerance = Tolerance { gradient, progress: 1e-12 };
-            let mut inner = Lbfgs::new(&mut model, weights, &diagonal, self.penalty, tolerance);
-            while inner.stopped().is_none() && inner.iteration().number < 500 {
-                inner.step(&mut model);
-            }
-            weights = inner.into_weights();
+            weights = self.minimize(&mut model, weights);
+        }
+        if here.curvature.can_reweight() {
+            model.tilts = Some(here.curvature.tilts(&model.step_to(&weights)));
+            weights = self.minimize(&mut model, weights);
         }
         model.damping = 0.0;
         let rise = model.evaluate(&weights, &mut vec![0.0; weights.len()]);
         let promise = self.penalty.value(&self.weights) - self.penalty.value(&weights) - rise;
         Proposal { length: largest_magnitude(&model.step_to(&weights)), weights, promise }
+    }
+
+    /// By L-BFGS or OWL-QN. A sampled model is not worth more than a few digits.
+    fn minimize(&self, model: &mut Model, start: Vec<f64>) -> Vec<f64> {
+        let mut diagonal = self.here.curvature.diagonal();
+        diagonal.iter_mut().for_each(|value| *value += model.damping);
+        let norm = self.iteration.gradient_norm.unwrap_or(1.0);
+        let is_rough = !self.here.noise.is_empty() && !self.here.curvature.wants_precision();
+        let tolerance = Tolerance { gradient: 1e-6 * norm.min(1.0), progress: 1e-12 };
+        let mut inner = Lbfgs::new(model, start, &diagonal, self.penalty, tolerance);
+        let mut gains = Vec::new();
+        while inner.stopped().is_none() && gains.len() < 500 {
+            inner.step(model);
+            let gain =
+                self.penalty.value(&self.weights) - inner.iteration().objective.unwrap_or(0.0);
+            gains.push(gain);
+            if is_rough && gains.len() >= 10 && gains[gains.len() * 2 / 3] >= 0.97 * gain {
+                break;
+            }
+        }
+        inner.into_weights()
     }
 }
 
@@ -206,6 +229,8 @@ struct Model<'a> {
     centre: &'a [f64],
     expansion: &'a Expansion,
     damping: f64,
+    /// With these, the reweighted sample takes the place of the quadratic.
+    tilts: Option<Vec<f64>>,
 }
 
 impl Model<'_> {
@@ -217,9 +242,9 @@ impl Model<'_> {
 impl Objective for Model<'_> {
     fn evaluate(&mut self, weights: &[f64], gradient: &mut [f64]) -> f64 {
         let step = self.step_to(weights);
-        self.expansion.curvature.multiply(&step, gradient);
+        let mut value = self.expansion.curvature.remainder(&step, self.tilts.as_deref(), gradient);
         add_scaled(gradient, self.damping, &step);
-        let value = dot(&step, &self.expansion.gradient) + dot(&step, gradient) / 2.0;
+        value += dot(&step, &self.expansion.gradient) + self.damping * dot(&step, &step) / 2.0;
         add_scaled(gradient, 1.0, &self.expansion.gradient);
         value
     }

@@ -53,7 +53,7 @@ fn faults_in_rules() {
             &["rules.mln:5:1", "unknown predicate `Rde`", "did you mean `Red`"],
         ),
         ("Red(x,y) v Big(x)", &["rules.mln:4:1", "takes 1 argument"]),
-        ("EXIST y Owns(y,x)", &["rules.mln:4:1", "EXIST"]),
+        ("EXIST y Owns(+y,x)", &["rules.mln:4:1", "`+y`", "quantifier"]),
         ("#include \"code.cpp\"", &["rules.mln:4:1", "#include"]),
         (
             "Big(x)\nRed(x) => Big(x).",
@@ -116,11 +116,7 @@ fn faults_in_the_job() {
     }
     refused(|_| {}, " --set train.L2=1", &["--set train.L2=1", "did you mean `train.l2`"]);
     refused(|_| {}, " --set model.query=Bigg", &["--set model.query", "did you mean `Big`"]);
-    refused(
-        |_| {},
-        " --set train.optimizer=lbfgs --set inference.method=gibbs",
-        &["job.toml", "exact gradients"],
-    );
+
     refused(
         |folder| folder.write("job.toml", "[model]\nkind = 'mln'"),
         "",

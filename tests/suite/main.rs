@@ -5,6 +5,7 @@ mod crf_inference;
 mod crf_training;
 mod errors;
 mod known_answers;
+mod language;
 mod oracle;
 mod random_programs;
 mod reading;

@@ -5,12 +5,58 @@ use markov_trainer::{Gradient, Inference, MarkovLogic, Method, Source};
 use crate::oracle::{Exact, Program};
 use crate::support::{Folder, assert_close};
 
+const EXACT_PROGRAMS: u64 = 400;
+const L2: f64 = 0.3;
+
+fn exact_program(seed: u64) -> Program {
+    Program::random(seed, 6.0, seed.is_multiple_of(3))
+}
+
 fn model(program: &Program) -> MarkovLogic {
     MarkovLogic::from_rules(&Source::new("rules.mln", &program.rules), &program.query).unwrap()
 }
 
-fn number(program: &Program, atom: &str) -> usize {
-    program.atoms.iter().position(|name| name == atom).unwrap()
+/// Compares a figure for each soft rule, within a tolerance for each. A template's copies are
+/// matched by rank, and sorting moves no figure further from its match than the worst one was.
+#[track_caller]
+fn assert_by_rule(
+    program: &Program,
+    found: &[f64],
+    expected: &[f64],
+    tolerance: impl Fn(usize) -> f64,
+) {
+    assert_eq!(found.len(), expected.len());
+    for copies in &program.copies {
+        let [found, expected] = [found, expected].map(|figures| {
+            let mut figures = figures[copies.clone()].to_vec();
+            figures.sort_by(f64::total_cmp);
+            figures
+        });
+        let tolerance = copies.clone().map(&tolerance).fold(0.0, f64::max);
+        for (found, expected) in found.into_iter().zip(expected) {
+            assert_close(found, expected, tolerance);
+        }
+    }
+}
+
+#[test]
+fn the_programs_use_every_part_of_the_language_often() {
+    const IN_RULES: &str = "EXIST, FORALL, outer FORALL, EXIST over a conjunction of open atoms, \
+        several quantified variables, nested quantifiers, shadowing, function, nested functions, \
+        compared function, arithmetic argument, +, -, *, /, %, succ, <, <=, >, >=, =, !=, \
+        skipped grounding, skipped quantifier binding, +variable, *atom";
+    const ELSEWHERE: &str = "fixed weight, queried block, evidence block, \
+        several queried blocks, several marked arguments";
+    let programs: Vec<Program> = (0..EXACT_PROGRAMS).map(exact_program).collect();
+    for feature in IN_RULES.split(", ").chain(ELSEWHERE.split(", ")) {
+        let uses = programs.iter().filter(|program| program.features.contains(feature)).count();
+        assert!(uses >= 10, "only {uses} programs use `{feature}`");
+    }
+    for feature in IN_RULES.split(", ") {
+        let uses =
+            programs.iter().filter(|program| program.hard_features.contains(feature)).count();
+        assert!(uses >= 5, "only {uses} programs use `{feature}` in a hard rule");
+    }
 }
 
 #[test]
@@ -25,8 +71,8 @@ fn the_clique_tree_matches_the_definition() {
 
 fn check_exact(method: Method) {
     let inference = Inference { method, ..Inference::default() };
-    for seed in 0..400 {
-        let mut program = Program::random(seed, 6.0, seed % 3 == 0);
+    for seed in 0..EXACT_PROGRAMS {
+        let mut program = exact_program(seed);
         let (facts, unknown) = program.facts(false, true);
         println!("seed {seed}\n{}\n{facts}", program.rules);
         let (exact, model, evidence) =
@@ -34,11 +80,7 @@ fn check_exact(method: Method) {
 
         let found = model.expectations(&evidence, &inference, &|_| {}).unwrap();
         assert_close(found.log_partition.unwrap(), exact.log_partition, 1e-9);
-        found
-            .counts
-            .iter()
-            .zip(&exact.counts)
-            .for_each(|(&found, &count)| assert_close(found, count, 1e-9));
+        assert_by_rule(&program, &found.counts, &exact.counts, |_| 1e-9);
 
         let prediction = model.predict(&evidence, &inference, &|_| {}).unwrap();
         assert_eq!(
@@ -46,7 +88,11 @@ fn check_exact(method: Method) {
             unknown.iter().filter(|&&atom| program.queried[atom]).count()
         );
         for (atom, estimate) in &prediction.atoms {
-            assert_close(estimate.probability, exact.marginals[number(&program, atom)], 1e-9);
+            assert_close(
+                estimate.probability,
+                exact.marginals[program.vocabulary.number(atom)],
+                1e-9,
+            );
         }
     }
 }
@@ -55,7 +101,7 @@ fn check_exact(method: Method) {
 /// bias of 0.02 fails. Together, the errors must be neither overstated nor understated.
 fn check_sampler(method: Method, heaviest: f64, hard_rules: bool) {
     let mut squared_scores = Vec::new();
-    for seed in 0..80 {
+    for seed in 0..160 {
         let mut program = Program::random(1000 + seed, heaviest, hard_rules);
         let (facts, unknown) = program.facts(false, true);
         println!("seed {seed}\n{}\n{facts}", program.rules);
@@ -66,7 +112,7 @@ fn check_sampler(method: Method, heaviest: f64, hard_rules: bool) {
         let prediction = model.predict(&evidence, &inference, &|_| {}).unwrap();
         assert!(prediction.converged && prediction.layout.exact_atoms == 0);
         for (atom, estimate) in &prediction.atoms {
-            let truth = exact.marginals[number(&program, atom)];
+            let truth = exact.marginals[program.vocabulary.number(atom)];
             // The constant allows for events too rare to have been seen at all.
             assert_close(
                 estimate.probability,
@@ -79,11 +125,8 @@ fn check_sampler(method: Method, heaviest: f64, hard_rules: bool) {
             }
         }
         let found = model.expectations(&evidence, &inference, &|_| {}).unwrap();
-        for ((&found, error), &count) in
-            found.counts.iter().zip(found.standard_errors).zip(&exact.counts)
-        {
-            assert_close(found, count, 5.0 * error + 1e-3);
-        }
+        let tolerance = |rule: usize| 5.0 * found.standard_errors[rule] + 1e-3;
+        assert_by_rule(&program, &found.counts, &exact.counts, tolerance);
     }
     assert!(squared_scores.len() > 100);
     assert_close(squared_scores.iter().sum::<f64>() / squared_scores.len() as f64, 1.0, 0.35);
@@ -111,21 +154,32 @@ fn gradient(program: &Program, facts: &str, objective: &str) -> Gradient {
         format!("train.objective={objective}"),
     );
     let folder = Folder::with_job(&program.rules, facts);
-    markov_trainer::gradient(&folder.job(&[&query, &objective, "train.l2=0"]), false, &|_| {})
-        .unwrap()
+    markov_trainer::gradient(
+        &folder.job(&[&query, &objective, &format!("train.l2={L2}")]),
+        false,
+        &|_| {},
+    )
+    .unwrap()
 }
 
-/// Checks a sum of terms `-log P(what is known | the rest)`, each given as its two sums over worlds.
-fn check_objective(found: &Gradient, terms: &[(Exact, Exact)]) {
-    let loss = terms.iter().map(|(free, known)| free.log_partition - known.log_partition).sum();
-    assert_close(found.objective.unwrap(), loss, 1e-9);
-    for (rule, &slope) in found.gradient.iter().enumerate() {
-        assert_close(
-            slope,
-            terms.iter().map(|(free, known)| free.counts[rule] - known.counts[rule]).sum(),
-            1e-9,
-        );
+/// Checks a sum of terms `-log P(what is known | the rest)`, each given as its two sums over worlds,
+/// plus the penalty on the weights that are not fixed.
+fn check_objective(program: &Program, found: &Gradient, terms: &[(Exact, Exact)]) {
+    let mut objective =
+        terms.iter().map(|(free, known)| free.log_partition - known.log_partition).sum();
+    let mut slopes = vec![0.0; program.soft.len()];
+    assert_eq!(found.weights.len(), program.soft.len());
+    for (at, rule) in program.soft.iter().enumerate() {
+        assert_eq!(found.weights[at], rule.weight);
+        if !rule.fixed {
+            let gaps = terms.iter().map(|(free, known)| free.counts[at] - known.counts[at]);
+            slopes[at] = gaps.sum::<f64>() + L2 * rule.weight;
+            objective += L2 / 2.0 * rule.weight.powi(2);
+        }
     }
+    assert_close(found.objective.unwrap(), objective, 1e-9);
+    let tolerance = |rule: usize| if program.soft[rule].fixed { 0.0 } else { 1e-9 };
+    assert_by_rule(program, &found.gradient, &slopes, tolerance);
 }
 
 #[test]
@@ -134,8 +188,9 @@ fn likelihood_matches_the_definition_also_with_unknown_facts() {
         let mut program = Program::random(seed, 4.0, seed % 3 == 0);
         let (facts, unknown) = program.facts(true, seed % 2 == 0);
         let is_open = |atom: &usize| program.queried[*atom] || unknown.contains(atom);
-        let open: Vec<usize> = (0..program.atoms.len()).filter(is_open).collect();
+        let open: Vec<usize> = (0..program.world.len()).filter(is_open).collect();
         check_objective(
+            &program,
             &gradient(&program, &facts, "likelihood"),
             &[(program.exact(&open), program.exact(&unknown))],
         );
@@ -147,10 +202,9 @@ fn pseudo_likelihood_matches_the_definition() {
     for seed in 3000..3300 {
         let mut program = Program::random(seed, 4.0, seed % 3 == 0);
         let (facts, _) = program.facts(true, false);
-        let queried = (0..program.atoms.len()).filter(|&atom| program.queried[atom]);
         let terms: Vec<_> =
-            queried.map(|atom| (program.exact(&[atom]), program.exact(&[]))).collect();
-        check_objective(&gradient(&program, &facts, "pseudo-likelihood"), &terms);
+            program.sites().iter().map(|site| (program.exact(site), program.exact(&[]))).collect();
+        check_objective(&program, &gradient(&program, &facts, "pseudo-likelihood"), &terms);
     }
 }
 
@@ -165,10 +219,13 @@ fn drawn_worlds_have_the_exact_marginals() {
             (program.exact(&unknown), Inference { method, seed, ..Inference::default() });
         let worlds =
             model(&program).sample(&[Source::new("facts.db", facts)], DRAWS, &inference, &|_| {});
-        let mut frequencies = vec![0.0; program.atoms.len()];
+        let mut frequencies = vec![0.0; program.world.len()];
         for world in worlds.unwrap() {
-            let true_atoms = world.lines().filter(|line| !line.starts_with('!'));
-            true_atoms.for_each(|atom| frequencies[number(&program, atom)] += 1.0 / DRAWS as f64);
+            let true_atoms =
+                world.lines().filter(|line| !line.starts_with('!') && !line.contains('='));
+            true_atoms.for_each(|atom| {
+                frequencies[program.vocabulary.number(atom)] += 1.0 / DRAWS as f64
+            });
         }
         frequencies
             .iter()

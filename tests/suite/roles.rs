@@ -70,10 +70,8 @@ fn roles_that_cannot_hold_are_refused() {
 
 #[test]
 fn listed_targets_are_learned_alone_however_many_atoms_there_are() {
-    let rules = "thing = {1, ..., 100000}\nNear(thing, thing)\nSame(thing, thing)\nNear(x,y) => Same(x,y)\n";
-    let near = "Near(1,2)\nNear(2,3)\nNear(9,9)\nNear(5,6)\nNear(7,8)\n";
-    let folder =
-        Folder::with_job(rules, &format!("{near}Same(1,2)\nSame(2,3)\nSame(9,9)\n!Same(5,6)\n"));
+    let rules = "thing = {1, ..., 100000}\nSame(thing, thing)\nSame(x,y)\n";
+    let folder = Folder::with_job(rules, "Same(1,2)\nSame(2,3)\nSame(9,9)\n!Same(5,6)\n");
     for objective in ["train.objective=likelihood", "train.objective=pseudo-likelihood"] {
         let run =
             folder.train(&["model.query=Same", "model.targets=listed", "train.l2=0", objective]);

@@ -10,7 +10,6 @@ mod tree;
 
 use std::ops::Range;
 
-use ndarray::{Array2, ArrayView2};
 use rand::RngExt;
 use rayon::prelude::*;
 
@@ -24,7 +23,7 @@ use super::worlds::Batches;
 use crate::math::lanes::{LANES, vectorized};
 use crate::math::linear::cholesky;
 use crate::math::random::Key;
-use crate::math::{Curvature, block_length};
+use crate::math::{Basis, Curvature, block_length};
 
 /// The most atoms that a component may have to be enumerated: minutes of work on one core.
 pub(crate) const ENUMERATION_LIMIT: usize = 36;
@@ -42,7 +41,7 @@ pub(super) struct Enumerator {
     atom_count: usize,
     batches: Batches,
     classes: Vec<Class>,
-    weights_used: Vec<u32>,
+    basis: Basis,
     /// The distinct vectors of class counts, which stand in for the worlds once tabulated.
     histogram: Option<Vec<Block>>,
 }
@@ -52,7 +51,7 @@ impl Enumerator {
         Self {
             atom_count: network.atom_count,
             batches: Batches::new(&network),
-            weights_used: network.weights_used(),
+            basis: network.class_basis(),
             classes: network.classes,
             histogram: None,
         }
@@ -117,22 +116,9 @@ impl Enumerator {
             class.charge(copies * mean, violations);
         }
         if let Some(curvature) = curvature {
-            let factor = self.in_weights(cholesky(&(sums.class_covariance() * copies)).view());
-            curvature.add_factor(&self.weights_used, factor.view());
+            curvature.add_factor(&self.basis, cholesky(&(sums.class_covariance() * copies)));
         }
         copies * sums.log_partition()
-    }
-
-    /// Turns rows with a column for each class into rows with a column for each weight in use.
-    fn in_weights(&self, rows: ArrayView2<f64>) -> Array2<f64> {
-        let mut result = Array2::zeros((rows.nrows(), self.weights_used.len()));
-        for (class, column) in self.classes.iter().zip(rows.columns()) {
-            for term in class.terms() {
-                let position = self.weights_used.partition_point(|&weight| weight < term.weight);
-                result.column_mut(position).scaled_add(term.multiplicity as f64, &column);
-            }
-        }
-        result
     }
 
     pub fn marginals(&self, weights: &[f64]) -> Vec<f64> {

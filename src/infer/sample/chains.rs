@@ -1,20 +1,16 @@
 //! The state of many chains on one network, and running them for a number of sweeps.
 
-use fearless_simd::f64x8;
-use fearless_simd::prelude::*;
-
 use rayon::prelude::*;
 
+use super::counter::Counter;
 use super::gibbs::{Beliefs, Gibbs};
 use super::mc_sat::{Factors, McSat};
 use super::schedule::Schedule;
 use super::starts::dispersed;
-use super::window::{Features, Trace, Window};
-use crate::infer::network::{Class, Network};
-
-use crate::infer::worlds::{Batches, Worlds};
-use crate::math::block_length;
-use crate::math::lanes::{LANES, TALLY_LIMIT, Tally, vectorized};
+use super::window::{Trace, Window};
+use crate::infer::network::Network;
+use crate::infer::worlds::Worlds;
+use crate::math::lanes::LANES;
 use crate::math::random::Key;
 
 /// The work of an MC-SAT move looking at one factor.
@@ -22,8 +18,9 @@ const VISIT_WORK: usize = 15;
 /// MC-SAT moves are thinned until a step costs this many Gibbs sweeps, plus a little.
 const STEP_SWEEPS: usize = 8;
 const STEP_ALLOWANCE: usize = 20_000;
-/// Counting fewer literals than this is not worth a task.
-const COUNTING_WORK: usize = 100_000;
+/// MC-SAT's tables take about 100 bytes a clause. On more clauses than this, `auto` goes without
+/// them unless some are hard.
+const MOST_ASSISTED: usize = 4_000_000;
 /// Sweeps between reports of progress.
 const REPORT_EVERY: usize = 32;
 
@@ -47,7 +44,7 @@ pub(crate) enum Start<'a> {
 /// What to note during a run of sweeps.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Watch<'a> {
-    /// How many times, evenly spaced, to record every chain's features.
+    /// How many times, evenly spaced, to record every chain's statistics.
     pub records: usize,
     pub beliefs: bool,
     /// Told the share of the run just done.
@@ -55,14 +52,14 @@ pub(super) struct Watch<'a> {
 }
 
 pub(super) struct Chains {
-    /// Its atoms are in the order of a sweep, and its weights are numbered as in `weights`.
+    /// Its atoms are in the order of a sweep.
     network: Network,
-    /// The caller's number for each atom and each weight.
+    /// The caller's number for each atom.
     pub atoms: Vec<u32>,
-    pub weights: Vec<u32>,
+
     gibbs: Gibbs,
     gibbs_work: usize,
-    batches: Batches,
+    pub counter: Counter,
     factors: Option<Factors>,
     moves: Moves,
     /// Atoms seen to be slow, which seed moves from then on.
@@ -79,23 +76,14 @@ pub(super) struct Chains {
 
 impl Chains {
     pub fn new(mut network: Network, atoms: &[u32], moves: Moves, key: Key) -> Self {
-        let weights = network.weights_used();
-        for class in &mut network.classes {
-            if let Class::Soft(terms) = class {
-                for term in terms {
-                    term.weight = weights.partition_point(|&weight| weight < term.weight) as u32;
-                }
-            }
-        }
         let (schedule, order) = Schedule::new(&mut network);
-        let (gibbs, batches) =
-            rayon::join(|| Gibbs::new(&network, &schedule), || Batches::new(&network));
+        let (gibbs, counter) =
+            rayon::join(|| Gibbs::new(&network, &schedule), || Counter::new(&network));
         Self {
             atoms: order.iter().map(|&atom| atoms[atom as usize]).collect(),
-            weights,
             gibbs,
             gibbs_work: schedule.work,
-            batches,
+            counter,
             factors: None,
             moves,
             slow: vec![moves == Moves::Everywhere; network.atom_count],
@@ -125,8 +113,7 @@ impl Chains {
     }
 
     pub fn set_weights(&mut self, weights: &[f64]) {
-        let local: Vec<f64> = self.weights.iter().map(|&weight| weights[weight as usize]).collect();
-        self.costs = self.network.classes.iter().map(|class| class.cost(&local)).collect();
+        self.costs = self.network.classes.iter().map(|class| class.cost(weights)).collect();
         self.gibbs.set_costs(&self.costs);
         self.choose_seeds();
     }
@@ -138,7 +125,9 @@ impl Chains {
     }
 
     fn choose_seeds(&mut self) {
-        if self.moves == Moves::None {
+        let is_too_large =
+            self.network.clauses.len() > MOST_ASSISTED && !self.network.has_hard_clauses();
+        if self.moves == Moves::None || (self.moves == Moves::WhereNeeded && is_too_large) {
             return;
         }
         let mut chosen = self.slow.clone();
@@ -221,9 +210,9 @@ impl Chains {
             if let Some(mc_sat) = &mut mc_sat {
                 mc_sat.step(&self.seeds, self.stride, time.is_multiple_of(2), key.child(0));
             }
-            self.gibbs.sweep(worlds, key.child(1), &mut beliefs);
+            self.gibbs.sweep(&self.network, worlds, key.child(1), &mut beliefs);
             if sweep * watch.records / sweeps > records.len() {
-                records.push(self.features(worlds));
+                records.push(self.counter.record(worlds));
             }
             if let Some(progress) = watch.progress
                 && (sweep % REPORT_EVERY == 0 || sweep == sweeps)
@@ -234,47 +223,5 @@ impl Chains {
             }
         }
         (Trace::new(records, &beliefs, sweeps), mc_sat.map_or(0, |mc_sat| mc_sat.visits))
-    }
-
-    /// Each chain's features, followed by its number of true atoms, which diagnostics watch too.
-    fn features(&self, worlds: &Worlds) -> Features {
-        let empty = || vec![[[0.0; 8]; 8]; self.weights.len() + 1];
-        let count = self.batches.len();
-        let length = block_length(
-            count,
-            (count * COUNTING_WORK).div_ceil(self.batches.literal_count().max(1)).max(1),
-        );
-        let count_block = |block: usize| {
-            let mut features = empty();
-            vectorized!(simd => for batch in block * length..count.min((block + 1) * length) {
-                let (class, tally) = self.batches.violated(simd, batch, worlds.view());
-                for term in self.network.classes[class].terms() {
-                    add_tally(&mut features[term.weight as usize], tally, term.multiplicity as f64);
-                }
-            });
-            features
-        };
-        let mut blocks: Vec<Features> =
-            (0..count.div_ceil(length)).into_par_iter().map(count_block).collect();
-        let mut features = blocks.pop().unwrap_or_else(empty);
-        for block in blocks {
-            let sums = features.as_flattened_mut().as_flattened_mut().iter_mut();
-            sums.zip(block.as_flattened().as_flattened()).for_each(|(sum, value)| *sum += value);
-        }
-        vectorized!(simd => for first in (0..self.atoms.len()).step_by(TALLY_LIMIT) {
-            let mut tally = Tally::new(simd);
-            for atom in first..self.atoms.len().min(first + TALLY_LIMIT) {
-                tally.add(worlds.view().truth(atom));
-            }
-            add_tally(&mut features[self.weights.len()], tally, 1.0);
-        });
-        features
-    }
-}
-
-#[inline(always)]
-fn add_tally<S: Simd>(sums: &mut [[f64; 8]; 8], tally: Tally<S>, scale: f64) {
-    for (sum, counts) in sums.iter_mut().zip(tally.to_lanes().to_f64()) {
-        *sum = *counts.mul_add(scale, f64x8::load_array(counts.simd, *sum));
     }
 }

@@ -5,96 +5,63 @@
 //! `logit P(atom | rest) = sum over the clauses it decides of ±cost`,
 //!
 //! with a plus where the literal is positive. Those chains are an AND of the other literals' words.
+//! With all atoms of an exactly-one block false, their logits are the scores of a softmax.
 
-use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
+use super::chunk::{Chunk, LongClauses, Rare};
 use super::schedule::Schedule;
 use crate::infer::network::{Literal, Network};
 use crate::infer::worlds::{Worlds, WorldsView};
-use crate::math::Rows;
-use crate::math::lanes::{Lanes, TALLY_LIMIT, quarters, vectorized};
+use crate::math::lanes::{Lanes, quarters, vectorized};
 use crate::math::random::{Key, Uniforms};
 
 /// From this many clauses of one class, counting them in bytes beats adding each one's cost.
 const TALLY_FROM: usize = 4;
-/// A cost or a bias of this size, met by an equal force the other way, holds an atom in place for
-/// dozens of sweeps.
-const LOCKING_COST: f32 = 4.0;
 
 /// An atom's conditional probabilities summed over sweeps, for 16 groups of four chains.
 pub(super) type Beliefs = [[f64; 8]; 2];
 
-/// Clauses of one class and length, in which an atom has one sign.
-#[derive(Clone, Copy)]
-struct Group {
-    /// `2 * class + 1` if the atom's literal is positive, `2 * class` if not.
-    signed_class: u32,
-    /// The other literals in each clause.
-    others: u32,
-    clauses: u32,
-}
-
-/// One chunk's atoms, laid out in the order in which a sweep reads them.
-#[derive(Default)]
-struct Chunk {
-    atoms: Range<usize>,
-    /// Signed classes of each atom's soft unit clauses.
-    units: Rows<u32>,
-    groups: Rows<Group>,
-    literals: Vec<Literal>,
-    /// The log odds from the unit clauses, at the current weights.
-    biases: Vec<f32>,
-}
-
 pub(super) struct Gibbs {
     stages: Vec<Vec<Chunk>>,
+    long: LongClauses,
     /// For each signed class, what deciding one of its clauses adds to the log odds.
     pulls: Vec<f32>,
 }
 
 impl Gibbs {
     pub fn new(network: &Network, schedule: &Schedule) -> Self {
-        let occurrences = network.occurrences();
-        let compile = |atoms: &Range<usize>| Chunk::new(network, &occurrences, atoms.clone());
+        let (occurrences, long) = (network.occurrences(), LongClauses::new(network));
+        let compile = |sites: &std::ops::Range<usize>| {
+            Chunk::new(network, &occurrences, &long, &schedule.sites[sites.start..=sites.end])
+        };
         let stages = schedule.stages.iter().filter(|chunks| !chunks.is_empty());
         let stages = stages.map(|chunks| chunks.par_iter().map(compile).collect()).collect();
-        Self { stages, pulls: Vec::new() }
+        Self { stages, long, pulls: Vec::new() }
     }
 
     pub fn set_costs(&mut self, costs: &[f64]) {
         let pulls: Vec<f64> = costs.iter().flat_map(|&cost| [-cost, cost]).collect();
-        let bias =
-            |units: &[u32]| units.iter().map(|&unit| pulls[unit as usize]).sum::<f64>() as f32;
-        for chunk in self.stages.iter_mut().flatten() {
-            chunk.biases = chunk.units.iter().map(bias).collect();
-        }
+        self.stages.iter_mut().flatten().for_each(|chunk| chunk.set_biases(&pulls));
         self.pulls = pulls.iter().map(|&pull| pull as f32).collect();
     }
 
-    /// The atoms that hard or heavy clauses pull both ways, which flips of one atom can hardly move.
+    /// The atoms that hard or heavy clauses pull both ways, which updates of one site can hardly move.
     pub fn locked_atoms(&self) -> impl Iterator<Item = usize> {
-        self.stages.iter().flatten().flat_map(move |chunk| {
-            let is_locked = move |atom: &usize| {
-                let local = atom - chunk.atoms.start;
-                let groups = chunk.groups[local].iter().filter(|group| group.others > 0);
-                let pulls = groups.map(|group| self.pulls[group.signed_class as usize]);
-                let all = pulls.chain([chunk.biases[local]]);
-                all.clone().any(|pull| pull >= LOCKING_COST)
-                    && all.clone().any(|pull| pull <= -LOCKING_COST)
-            };
-            chunk.atoms.clone().filter(is_locked)
-        })
+        self.stages.iter().flatten().flat_map(|chunk| chunk.locked_atoms(&self.pulls))
     }
 
     /// Updates every atom once. `beliefs` has an entry for every atom, or is empty.
-    pub fn sweep(&self, worlds: &Worlds, key: Key, mut beliefs: &mut [Beliefs]) {
+    pub fn sweep(&self, network: &Network, worlds: &Worlds, key: Key, mut beliefs: &mut [Beliefs]) {
+        let slots = self.long.suffixes(network, worlds.view());
         let run = |(chunk, beliefs): (&Chunk, &mut [Beliefs])| {
-            let key = key.child(chunk.atoms.start as u64);
-            vectorized!(simd => chunk.update(simd, &self.pulls, worlds.view(), key, beliefs));
+            let (pulls, worlds, unread) = (&self.pulls, worlds.view(), &chunk.literals);
+            let mut pass = Pass { network, chunk, pulls, worlds, slots: &slots, unread };
+            vectorized!(simd => pass.run(simd, key.child(chunk.atoms.start as u64), beliefs));
         };
         for stage in &self.stages {
             let tasks = stage.iter().map(|chunk| {
@@ -109,87 +76,191 @@ impl Gibbs {
     }
 }
 
-impl Chunk {
-    fn new(network: &Network, occurrences: &Rows<u32>, atoms: Range<usize>) -> Self {
-        let mut chunk = Self { atoms: atoms.clone(), ..Self::default() };
-        let (mut entries, mut units, mut groups) = (Vec::new(), Vec::new(), Vec::new());
-        for atom in atoms {
-            entries.clear();
-            for &clause in &occurrences[atom] {
-                let literals = &network.clauses[clause as usize];
-                let class = network.clause_classes[clause as usize];
-                let positive = literals.contains(&Literal::new(atom, true));
-                let signed_class = 2 * class + u32::from(positive);
-                if literals.len() == 1 && !network.classes[class as usize].is_hard() {
-                    units.push(signed_class);
-                } else {
-                    entries.push(((literals.len() as u32 - 1, signed_class), literals));
-                }
-            }
-            entries.sort_by_key(|entry| entry.0);
-            let alike = entries.chunk_by(|left, right| left.0 == right.0);
-            for group in alike.flat_map(|entries| entries.chunks(TALLY_LIMIT)) {
-                let (others, signed_class) = group[0].0;
-                groups.push(Group { signed_class, others, clauses: group.len() as u32 });
-                for (_, literals) in group {
-                    chunk.literals.extend(literals.iter().filter(|literal| literal.atom() != atom));
-                }
-            }
-            chunk.units.push(units.drain(..));
-            chunk.groups.push(groups.drain(..));
+/// What making an atom true does, as against leaving it false.
+#[derive(Clone, Copy)]
+struct Effect<S: Simd> {
+    logits: Lanes<S>,
+    /// The hard clauses that it mends less those that it breaks, if it is in any.
+    mended: Option<Lanes<S>>,
+}
+
+impl<S: Simd> Effect<S> {
+    #[inline(always)]
+    fn add(&mut self, simd: S, chains: u64, pull: f32) {
+        if pull.is_finite() {
+            self.logits.add_where(chains, pull);
+        } else {
+            self.mended.get_or_insert(Lanes::splat(simd, 0.0)).add_where(chains, pull.signum());
         }
-        chunk
+    }
+}
+
+/// One chunk's part of a sweep. Its atoms are numbered from zero.
+struct Pass<'a> {
+    network: &'a Network,
+    chunk: &'a Chunk,
+    pulls: &'a [f32],
+    worlds: WorldsView<'a>,
+    slots: &'a [AtomicU64],
+    unread: &'a [Literal],
+}
+
+impl Pass<'_> {
+    #[inline(always)]
+    fn run<S: Simd>(&mut self, simd: S, key: Key, beliefs: &mut [Beliefs]) {
+        let (mut uniforms, mut effects) = (Uniforms::new(simd, key), Vec::new());
+        let mut next = 0;
+        let end = self.chunk.atoms.len();
+        for block in self.chunk.blocks.iter().cloned().chain(std::iter::once(end..end)) {
+            for atom in next..block.start {
+                self.update_atom(simd, atom, uniforms.next(), beliefs.get_mut(atom));
+            }
+            next = block.end;
+            if !block.is_empty() {
+                self.update_block(simd, block, uniforms.next(), beliefs, &mut effects);
+            }
+        }
     }
 
     #[inline(always)]
-    fn update<S: Simd>(
-        &self,
+    fn update_atom<S: Simd>(
+        &mut self,
         simd: S,
-        pulls: &[f32],
-        worlds: WorldsView,
-        key: Key,
-        beliefs: &mut [Beliefs],
+        atom: usize,
+        draws: Lanes<S>,
+        beliefs: Option<&mut Beliefs>,
     ) {
-        let mut uniforms = Uniforms::new(simd, key);
-        let mut rest = self.literals.as_slice();
-        for (local, (groups, &bias)) in self.groups.iter().zip(&self.biases).enumerate() {
-            let mut logits = Lanes::splat(simd, bias);
-            let (mut forced_false, mut forced_true) = (0, 0);
-            for group in groups {
-                let (others, pull) = (group.others as usize, pulls[group.signed_class as usize]);
-                let literals;
-                (literals, rest) = rest.split_at(others * group.clauses as usize);
-                if pull.is_infinite() {
-                    let mut decided = if others == 0 { !0 } else { 0 };
-                    worlds.for_each_run(literals, others.max(1), |word| decided |= word);
-                    forced_true |= if pull > 0.0 { decided } else { 0 };
-                    forced_false |= if pull < 0.0 { decided } else { 0 };
-                } else if group.clauses as usize >= TALLY_FROM {
-                    logits.add_counts(worlds.tally(simd, literals, others), pull);
-                } else {
-                    worlds.for_each_run(
-                        literals,
-                        others,
-                        #[inline(always)]
-                        |word| logits.add_where(word, pull),
-                    );
-                }
+        let Effect { logits, mended } = self.effect(simd, atom);
+        let (mut chances, zero) = (logits.sigmoid(), Lanes::splat(simd, 0.0));
+        let (forced_false, forced_true) = match mended {
+            Some(mended) => (mended.below(zero), zero.below(mended)),
+            None => (0, 0),
+        };
+        let truth = draws.below(chances) & !forced_false | forced_true;
+        self.worlds.set(self.chunk.atoms.start + atom, truth);
+        for rare in self.chunk.rare(atom) {
+            if let Rare::Long { slot, signed_class } = *rare {
+                let falsity = if signed_class & 1 == 1 { !truth } else { truth };
+                let before = self.slots[slot as usize - 1].load(Relaxed);
+                self.slots[slot as usize].store(before & falsity, Relaxed);
             }
-            let chances = logits.sigmoid();
-            let truth = uniforms.next().below(chances) & !forced_false | forced_true;
-            worlds.set(self.atoms.start + local, truth);
+        }
+        if let Some(sums) = beliefs {
+            chances.set_where(forced_false, 0.0);
+            believe(sums, chances, forced_true);
+        }
+    }
 
-            if let Some(sums) = beliefs.get_mut(local) {
-                // Only a hard clause may make a belief certain; rounding may not.
-                let mut chances = Lanes(quarters!(at => chances.0[at].min(1.0 - f32::EPSILON)));
-                chances.set_where(forced_false, 0.0);
-                chances.set_where(forced_true, 1.0);
-                let (low, high) = chances.fold().widen();
-                *sums = [
-                    *(f64x8::load_array(simd, sums[0]) + low),
-                    *(f64x8::load_array(simd, sums[1]) + high),
-                ];
+    #[inline(always)]
+    fn update_block<S: Simd>(
+        &mut self,
+        simd: S,
+        block: std::ops::Range<usize>,
+        draws: Lanes<S>,
+        beliefs: &mut [Beliefs],
+        effects: &mut Vec<Effect<S>>,
+    ) {
+        let first = self.chunk.atoms.start;
+        block.clone().for_each(|atom| self.worlds.set(first + atom, 0));
+        effects.clear();
+        let (zero, lowest) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, f32::MIN));
+        // The atom that was true breaks no hard clause, so the choices allowed are those that mend most.
+        let (mut most_mended, mut highest, mut total) = (lowest, lowest, zero);
+        for atom in block.clone() {
+            let effect = self.effect(simd, atom);
+            most_mended = most_mended.max(effect.mended.unwrap_or(zero));
+            effects.push(effect);
+        }
+        let (mut allowed_some, mut allowed_several) = (0, 0);
+        for Effect { logits, mended } in effects.iter_mut() {
+            let barred = mended.unwrap_or(zero).below(most_mended);
+            allowed_several |= allowed_some & !barred;
+            allowed_some |= !barred;
+            logits.set_where(barred, f32::MIN);
+            highest = highest.max(*logits);
+        }
+        for Effect { logits, mended } in effects.iter_mut() {
+            *logits = (*logits - highest).scaled_exp(Lanes::splat(simd, 1.0));
+            logits.set_where(mended.unwrap_or(zero).below(most_mended), 0.0);
+            total = total + *logits;
+        }
+        // The running sum ends at exactly `total`, and the level is below that.
+        let (level, scale, mut sum, mut chosen) = (draws * total, total.recip(), zero, 0);
+        for (atom, Effect { logits: masses, .. }) in block.zip(effects.iter()) {
+            sum = sum + *masses;
+            let possible = zero.below(*masses);
+            let truth = !sum.below(level) & possible & !chosen;
+            chosen |= truth;
+            self.worlds.set(first + atom, truth);
+            if let Some(sums) = beliefs.get_mut(atom) {
+                believe(sums, *masses * scale, possible & !allowed_several);
             }
         }
     }
+
+    /// Atoms must come in order, since this reads on in the chunk's literals.
+    #[inline(always)]
+    fn effect<S: Simd>(&mut self, simd: S, atom: usize) -> Effect<S> {
+        let Self { chunk, pulls, worlds, .. } = *self;
+        let mut effect = Effect { logits: Lanes::splat(simd, chunk.biases[atom]), mended: None };
+        for group in &chunk.groups[atom] {
+            let (others, pull) = (group.others as usize, pulls[group.signed_class as usize]);
+            let literals;
+            (literals, self.unread) = self.unread.split_at(others * group.clauses as usize);
+            if pull.is_infinite() {
+                let mended = effect.mended.get_or_insert(Lanes::splat(simd, 0.0));
+                match others {
+                    0 => mended.add_where(!0, pull.signum()),
+                    _ => mended.add_counts(worlds.tally(simd, literals, others), pull.signum()),
+                }
+            } else if group.clauses as usize >= TALLY_FROM {
+                effect.logits.add_counts(worlds.tally(simd, literals, others), pull);
+            } else {
+                worlds.for_each_run(
+                    literals,
+                    others,
+                    #[inline(always)]
+                    |word| effect.logits.add_where(word, pull),
+                );
+            }
+        }
+        for rare in chunk.rare(atom) {
+            match *rare {
+                Rare::Long { slot, signed_class } => {
+                    let word = |slot: u32| self.slots[slot as usize].load(Relaxed);
+                    effect.add(simd, word(slot - 1) & word(slot), pulls[signed_class as usize]);
+                }
+                Rare::Circuit { row, signed_class } => {
+                    let [without, with] = self.falsities(row as usize, chunk.atoms.start + atom);
+                    effect.add(simd, without & !with, pulls[signed_class as usize]);
+                    effect.add(simd, with & !without, -pulls[signed_class as usize]);
+                }
+            }
+        }
+        effect
+    }
+
+    /// The chains that would violate a row with an atom false, and with it true. The atom is left as it was.
+    fn falsities(&self, row: usize, atom: usize) -> [u64; 2] {
+        let before = self.worlds.truth(atom);
+        let words = [0, !0].map(|truth| {
+            self.worlds.set(atom, truth);
+            self.network.constraint(row).falsity(|literal| self.worlds.falsity(literal))
+        });
+        self.worlds.set(atom, before);
+        words
+    }
+}
+
+/// Adds each chain's chance to its group's sum. Only in the chains that are `certain`, by a hard
+/// clause, may that be one: rounding may not make it so.
+#[inline(always)]
+fn believe<S: Simd>(sums: &mut Beliefs, chances: Lanes<S>, certain: u64) {
+    let mut chances = Lanes(quarters!(at => chances.0[at].min(1.0 - f32::EPSILON)));
+    chances.set_where(certain, 1.0);
+    let (low, high) = chances.fold().widen();
+    *sums = [
+        *(f64x8::load_array(low.simd, sums[0]) + low),
+        *(f64x8::load_array(low.simd, sums[1]) + high),
+    ];
 }

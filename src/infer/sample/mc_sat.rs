@@ -44,7 +44,12 @@ impl Factors {
         let mut order: Vec<u32> = (0..network.clauses.len() as u32).collect();
         order.sort_by(|left, right| scope(left).cmp(scope(right)));
         let mut clauses = Rows::default();
-        for factor in order.chunk_by(|left, right| scope(left).eq(scope(right))) {
+        // A circuit does not exclude the clauses on its atoms, so it is a factor by itself.
+        let is_clause = |&row: &u32| network.circuit(row as usize).is_none();
+        let together = |left: &u32, right: &u32| {
+            is_clause(left) && is_clause(right) && scope(left).eq(scope(right))
+        };
+        for factor in order.chunk_by(together) {
             clauses.push(factor.iter().copied());
         }
         let pairs = (clauses.iter().zip(0..))
@@ -364,9 +369,7 @@ impl<'a> McSat<'a> {
 
     #[inline(always)]
     fn violated(&self, clause: u32, shift: impl Fn(usize) -> u64) -> u64 {
-        let literals = self.network.clauses[clause as usize].iter();
-        literals.fold(!0, |word, &literal| {
-            word & (self.worlds.falsity(literal) ^ shift(literal.atom()))
-        })
+        let constraint = self.network.constraint(clause as usize);
+        constraint.falsity(|literal| self.worlds.falsity(literal) ^ shift(literal.atom()))
     }
 }

@@ -1,6 +1,8 @@
 //! Markov chain Monte Carlo, for the components that are too large to enumerate.
 
 mod chains;
+mod chunk;
+mod counter;
 mod gibbs;
 mod mc_sat;
 mod schedule;

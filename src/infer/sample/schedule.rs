@@ -7,14 +7,21 @@ use crate::math::Rows;
 
 /// What an update costs besides its clauses, in units of reading one literal.
 const ATOM_WORK: usize = 30;
+/// The same for each atom of a circuit, which is evaluated twice.
+const CIRCUIT_WORK: usize = 6;
+/// An update does not read a clause longer than this, but two running conjunctions over it.
+pub(super) const LONG_CLAUSE: usize = 12;
 /// The work in one chunk: tens of microseconds, enough to pay for handing it to another thread.
 const CHUNK_WORK: usize = 50_000;
 
-/// Atoms are coloured so that no two of a colour share a clause, and numbered colour by colour.
-/// Updating a colour's atoms in any order, or all at once, is then the same Gibbs scan.
+/// A *site* is what one update draws: an atom, or a whole exactly-one block. Sites are coloured so
+/// that no two of a colour share a clause, and their atoms are numbered colour by colour. Updating a
+/// colour's sites in any order, or all at once, is then the same Gibbs scan.
 pub(super) struct Schedule {
-    /// Stages run one after another; the chunks of a stage run at once.
+    /// Stages run one after another; the chunks of a stage run at once. A chunk is a range of sites.
     pub stages: Rows<Range<usize>>,
+    /// The first atom of each site, and then the number of atoms.
+    pub sites: Vec<u32>,
     /// The cost of one sweep of one word.
     pub work: usize,
 }
@@ -22,21 +29,23 @@ pub(super) struct Schedule {
 impl Schedule {
     /// Renumbers the network's atoms, and returns the old number of each as well.
     pub fn new(network: &mut Network) -> (Self, Vec<u32>) {
-        let (colours, works) = colour(network);
-        let order = colours.items().to_vec();
+        let members = network.sites();
+        let (colours, works) = colour(network, &members);
+        let (mut order, mut sites) = (Vec::new(), vec![0]);
+        for &site in colours.items() {
+            order.extend(&members[site as usize]);
+            sites.push(order.len() as u32);
+        }
         let mut numbers = vec![0; order.len()];
         order.iter().zip(0..).for_each(|(&atom, number)| numbers[atom as usize] = number);
-        network.clauses.for_each_row_mut(|literals| {
-            literals.iter_mut().for_each(|literal| *literal = literal.renumbered(&numbers));
-            literals.sort_unstable();
-        });
+        network.renumber(&numbers);
 
         // Colours too small to split are joined into one chunk, which one thread runs in order.
         let mut stages = Rows::default();
         let mut joined_from = 0;
         for colour in 0..colours.len() {
             let span = colours.span(colour);
-            let work: usize = colours[colour].iter().map(|&atom| works[atom as usize]).sum();
+            let work: usize = colours[colour].iter().map(|&site| works[site as usize]).sum();
             if work >= 2 * CHUNK_WORK {
                 stages.push((joined_from < span.start).then_some(joined_from..span.start));
                 let length = span.len().div_ceil(work / CHUNK_WORK);
@@ -46,33 +55,38 @@ impl Schedule {
                 joined_from = span.end;
             }
         }
-        stages.push((joined_from < order.len()).then_some(joined_from..order.len()));
-        (Self { stages, work: works.iter().sum() }, order)
+        stages.push((joined_from < members.len()).then_some(joined_from..members.len()));
+        (Self { stages, sites, work: works.iter().sum() }, order)
     }
 }
 
-/// Greedy colouring: the atoms of each colour, and the work of updating each atom.
-fn colour(network: &Network) -> (Rows<u32>, Vec<usize>) {
+/// Greedy colouring: the sites of each colour, and the work of updating each site.
+fn colour(network: &Network, sites: &Rows<u32>) -> (Rows<u32>, Vec<usize>) {
     let occurrences = network.occurrences();
-    let (mut colours, mut works) = (Vec::<u32>::new(), Vec::new());
-    // For each colour, the last atom that had a neighbour of that colour.
-    let mut seen_by: Vec<usize> = Vec::new();
-    for (atom, clauses) in occurrences.iter().enumerate() {
-        let mut work = ATOM_WORK;
-        for &clause in clauses {
-            let literals = &network.clauses[clause as usize];
-            work += literals.len() - 1;
-            for literal in literals.iter().take_while(|literal| literal.atom() < atom) {
-                seen_by[colours[literal.atom()] as usize] = atom;
-            }
+    // Colour zero is for the atoms not yet reached, and stays empty.
+    let (mut colours, mut works) = (vec![0u32; network.atom_count], Vec::new());
+    // For each colour, the last site that had a neighbour of that colour.
+    let mut seen_by = vec![0];
+    for (site, atoms) in sites.iter().enumerate() {
+        let mut work = ATOM_WORK * atoms.len();
+        let rows = atoms.iter().flat_map(|&atom| &occurrences[atom as usize]);
+        for row in rows.map(|&row| row as usize).filter(|&row| !network.is_block(row)) {
+            let literals = &network.clauses[row];
+            work += match network.circuit(row) {
+                Some(_) => CIRCUIT_WORK * literals.len(),
+                None => (literals.len() - 1).min(LONG_CLAUSE),
+            };
+            literals.iter().for_each(|literal| seen_by[colours[literal.atom()] as usize] = site);
         }
-        let colour = seen_by.iter().position(|&seen| seen != atom).unwrap_or_else(|| {
-            seen_by.push(atom);
+        let free = (1..seen_by.len()).find(|&colour| seen_by[colour] != site);
+        let colour = free.unwrap_or_else(|| {
+            seen_by.push(site);
             seen_by.len() - 1
         });
-        colours.push(colour as u32);
+        atoms.iter().for_each(|&atom| colours[atom as usize] = colour as u32);
         works.push(work);
     }
-    let pairs = colours.iter().zip(0..).map(|(&colour, atom)| (colour as usize, atom));
+    let pairs =
+        sites.iter().zip(0..).map(|(atoms, site)| (colours[atoms[0] as usize] as usize, site));
     (Rows::grouped(seen_by.len(), pairs), works)
 }

@@ -1,12 +1,12 @@
 //! A group of components sampled together, and the policy for how long its chains run.
 
 use super::chains::{Chains, Moves, Start, Watch};
-use super::window::Window;
+use super::window::{Summary, Window, have_settled};
 use crate::infer::network::Network;
 use crate::infer::worlds::Worlds;
-use crate::math::Curvature;
 use crate::math::lanes::LANES;
 use crate::math::random::Key;
+use crate::math::{Basis, Curvature};
 
 /// The shortest window in which mixing can be judged, and the longest tried, in sweeps.
 const SHORTEST_WINDOW: usize = 16;
@@ -41,9 +41,9 @@ pub(crate) enum Effort {
     Samples(u64),
 }
 
-/// Sampled features, for the weights that [`Shard::weights`] lists.
+/// Sampled statistics, which [`Shard::basis`] turns into features.
 pub(crate) struct FeatureSample {
-    /// Each feature's mean in each of 64 independent groups of chains.
+    /// Each one's mean in each of 64 independent groups of chains.
     pub lane_means: Vec<[f64; LANES]>,
     pub mixing: Mixing,
 }
@@ -73,8 +73,8 @@ impl Shard {
         &self.chains.atoms
     }
 
-    pub fn weights(&self) -> &[u32] {
-        &self.chains.weights
+    pub fn basis(&self) -> &Basis {
+        &self.chains.counter.basis
     }
 
     pub fn uses_mc_sat(&self) -> bool {
@@ -109,7 +109,7 @@ impl Shard {
     }
 
     /// Runs ever longer windows, at most `attempts` of them, until one shows the chains settled.
-    fn settle(&mut self, attempts: usize, beliefs: bool) -> (Window, Mixing) {
+    fn settle(&mut self, attempts: usize, beliefs: bool) -> (Window, Vec<Summary>, Mixing) {
         // Each run adjusts MC-SAT's pace, so the first few are short.
         let short_runs = if self.chains.uses_mc_sat() { SHORTEST_WINDOW / 2 } else { 0 };
         (0..short_runs).for_each(|_| _ = self.chains.run(1, Watch::default()));
@@ -118,16 +118,16 @@ impl Shard {
         loop {
             let window =
                 self.chains.run(self.window, Watch { records: RECORDS, beliefs, progress: None });
-            let slow_atoms = window.slow_atoms();
-            if slow_atoms.is_empty() && window.features_have_settled() {
-                return (window, Mixing::Settled);
+            let (slow_atoms, summaries) = (window.slow_atoms(), window.summaries());
+            if slow_atoms.is_empty() && have_settled(&summaries) {
+                return (window, summaries, Mixing::Settled);
             }
             attempts_left -= 1;
             let affordable = self.window < ALWAYS_AFFORDABLE
                 || (self.window_work() as f64) < WINDOW_WORK * self.share;
             if attempts_left == 0 || self.window >= LONGEST_WINDOW || !affordable {
                 let trapped = self.chains.is_trapped(&slow_atoms);
-                return (window, if trapped { Mixing::Trapped } else { Mixing::Slow });
+                return (window, summaries, if trapped { Mixing::Trapped } else { Mixing::Slow });
             }
             if self.window >= ASSIST_ALL_FROM && slow_atoms.is_empty() {
                 self.chains.assist(0..self.chains.atoms.len());
@@ -139,7 +139,7 @@ impl Shard {
     }
 
     fn burn_in(&mut self) -> Mixing {
-        self.settle(usize::MAX, true).1
+        self.settle(usize::MAX, true).2
     }
 
     fn sweeps_for(&self, samples: u64) -> usize {
@@ -154,37 +154,37 @@ impl Shard {
         windows: usize,
         curvature: Option<&mut Curvature>,
     ) -> FeatureSample {
-        let count = self.chains.weights.len();
+        let count = self.basis().len();
         let (mut sums, mut total) = (vec![[0.0; LANES]; count], 0.0);
-        let mut absorb = |window: &Window, records: usize| {
-            for (feature, sums) in sums.iter_mut().enumerate() {
-                let means = window.lane_means(feature);
+        let mut absorb = |summaries: &[Summary], records: usize| {
+            for (sums, summary) in sums.iter_mut().zip(summaries) {
+                let means = summary.lane_means;
                 sums.iter_mut().zip(means).for_each(|(sum, mean)| *sum += mean * records as f64);
             }
             total += records as f64;
         };
-        let (window, mixing, spacing, mut records_left) = match effort {
+        let (window, summaries, mixing) = match effort {
+            // A step that has gone too far may never settle, so it gets little patience.
+            Effort::Step => self.settle(3, false),
+            Effort::Samples(_) => self.settle(usize::MAX, true),
+        };
+        let (spacing, mut records_left) = match effort {
             Effort::Step => {
-                // A step that has gone too far may never settle, so it gets little patience.
-                let (window, mixing) = self.settle(3, false);
-                absorb(&window, RECORDS);
+                absorb(&summaries, RECORDS);
                 let more = if mixing == Mixing::Settled { windows - 1 } else { 0 };
-                (window, mixing, self.window / RECORDS, more * RECORDS)
+                (self.window / RECORDS, more * RECORDS)
             }
-            Effort::Samples(samples) => {
-                let (window, mixing) = self.settle(usize::MAX, true);
-                (window, mixing, 1, self.sweeps_for(samples))
-            }
+            Effort::Samples(samples) => (1, self.sweeps_for(samples)),
         };
         if let Some(curvature) = curvature {
-            curvature.add_factor(&self.chains.weights, window.covariance_factor(count).view());
+            let variances = summaries[..count].iter().map(|summary| summary.variance).collect();
+            curvature.add_draws(self.basis(), variances, window.draws(&summaries[..count]));
         }
+        drop(window);
         while records_left > 0 {
             let records = records_left.min(RECORDS);
-            absorb(
-                &self.chains.run(records * spacing, Watch { records, ..Watch::default() }),
-                records,
-            );
+            let window = self.chains.run(records * spacing, Watch { records, ..Watch::default() });
+            absorb(&window.summaries(), records);
             records_left -= records;
         }
         FeatureSample {

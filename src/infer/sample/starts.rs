@@ -44,11 +44,9 @@ pub(super) fn dispersed(network: &Network, costs: &[f64], key: Key) -> Worlds {
 
 /// Literals that give each heavy soft clause its way, as far as the heavier ones allow.
 fn heaviest_first(network: &Network, costs: &[f64]) -> Vec<Literal> {
-    let clauses = network
-        .clause_classes
-        .iter()
-        .map(|&class| costs[class as usize])
-        .zip(network.clauses.iter());
+    let rows = (0..network.clauses.len()).filter(|&row| network.circuit(row).is_none());
+    let clauses =
+        rows.map(|row| (costs[network.clause_classes[row] as usize], &network.clauses[row]));
     let mut heavy: Vec<_> =
         clauses.filter(|(cost, _)| cost.is_finite() && cost.abs() >= HEAVY).collect();
     heavy.sort_by(|left, right| right.0.abs().total_cmp(&left.0.abs()));

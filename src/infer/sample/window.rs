@@ -4,28 +4,49 @@
 //! however slowly each one moves. Comparing that spread with the variance of a single draw gives
 //! the number of effective draws in each chain.
 
-use ndarray::Array2;
+use rayon::prelude::*;
 
+use super::counter::Record;
 use super::gibbs::Beliefs;
-use crate::math::lanes::{LANES, QUARTER};
+use crate::math::Draws;
+use crate::math::lanes::{LANES, QUARTER, vectorized};
 
 /// A window is long enough once each chain has this many effective draws in it.
 const LEAST_DRAWS: f64 = 3.0;
 /// Quantities that vary less than this show too few events to be judged, and matter too little.
 const LEAST_VARIANCE: f64 = 0.01;
 
-/// For each feature, its value in each of a word's chains.
-pub(super) type Features = Vec<[[f64; 8]; 8]>;
+/// One statistic over a window.
+pub(super) struct Summary {
+    /// Its mean in each lane, over words and time. Lanes are independent of each other.
+    pub lane_means: [f64; LANES],
+    pub mean: f64,
+    pub variance: f64,
+    /// The variance of the chains' averages.
+    between_chains: f64,
+    /// The mean change from the first half to the second, and its standard error.
+    drift: (f64, f64),
+}
+
+/// Whether every statistic has stopped drifting, and has enough effective draws.
+pub(super) fn have_settled(summaries: &[Summary]) -> bool {
+    // Chance alone takes one of them past this in about one window in a thousand.
+    let limit = (2.0 * (400.0 * summaries.len() as f64).ln()).sqrt();
+    summaries.iter().all(|&Summary { variance, between_chains, drift: (drift, error), .. }| {
+        variance < LEAST_VARIANCE
+            || (drift.abs() <= limit * error && variance >= LEAST_DRAWS * between_chains)
+    })
+}
 
 /// One word's part of a window.
 pub(super) struct Trace {
-    records: Vec<Features>,
+    records: Vec<Record>,
     /// For each atom, the sum and the sum of squares of its 16 groups' mean beliefs.
     beliefs: Vec<[f64; 2]>,
 }
 
 impl Trace {
-    pub fn new(records: Vec<Features>, beliefs: &[Beliefs], sweeps: usize) -> Self {
+    pub fn new(records: Vec<Record>, beliefs: &[Beliefs], sweeps: usize) -> Self {
         let draws = (sweeps * LANES / QUARTER) as f64;
         let summarize = |groups: &Beliefs| {
             let means = groups.as_flattened().iter().map(|sum| sum / draws);
@@ -44,61 +65,67 @@ impl Window {
         self.traces[0].records.len()
     }
 
-    /// The records of one feature: by word, then by time.
-    fn rows(&self, feature: usize) -> impl Iterator<Item = &[f64]> + Clone {
-        self.traces
-            .iter()
-            .flat_map(|trace| &trace.records)
-            .map(move |record| record[feature].as_flattened())
+    /// Every recorded statistic's summary. There must be a record.
+    pub fn summaries(&self) -> Vec<Summary> {
+        let statistics = (0..self.traces[0].records[0].len()).into_par_iter().with_min_len(16);
+        statistics.map(|statistic| vectorized!(_simd => self.summary(statistic))).collect()
     }
 
-    /// A feature's mean in each lane, over words and time. Lanes are independent of each other.
-    pub fn lane_means(&self, feature: usize) -> [f64; LANES] {
-        let mut sums = [0.0; LANES];
-        for row in self.rows(feature) {
-            sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += value);
-        }
-        sums.map(|sum| sum / (self.traces.len() * self.record_count()) as f64)
-    }
-
-    /// An `F` for which `F'F` is the sample covariance of the first `features` features.
-    pub fn covariance_factor(&self, features: usize) -> Array2<f64> {
-        let draws = self.traces.len() * self.record_count() * LANES;
-        let scale = (draws as f64 - 1.0).sqrt().recip();
-        let mut factor = Array2::zeros((draws, features));
-        for (feature, mut column) in factor.columns_mut().into_iter().enumerate() {
-            let mean = mean(self.lane_means(feature).into_iter());
-            for (entry, value) in column.iter_mut().zip(self.rows(feature).flatten()) {
-                *entry = (value - mean) * scale;
-            }
-        }
-        factor
-    }
-
-    /// Whether every recorded feature has stopped drifting, and has enough effective draws.
-    pub fn features_have_settled(&self) -> bool {
-        let (records, half) = (self.record_count(), self.record_count() / 2);
-        let features = self.traces[0].records[0].len();
-        // Chance alone takes one of the features past this in about one window in a thousand.
-        let drift_limit = (2.0 * (400.0 * features as f64).ln()).sqrt();
-        (0..features).all(|feature| {
-            let spread = variance(self.rows(feature).flatten().copied());
-            if spread < LEAST_VARIANCE {
-                return true;
-            }
-            let mut halves = vec![[0.0; 2]; self.traces.len() * LANES];
-            for (index, row) in self.rows(feature).enumerate() {
-                let (word, late) = (index / records, usize::from(index % records >= half));
-                for (sums, value) in halves[word * LANES..].iter_mut().zip(row) {
-                    sums[late] += value / half as f64;
+    #[inline(always)]
+    fn summary(&self, statistic: usize) -> Summary {
+        // Sums of squares are taken about one of the values, so that they do not cancel.
+        let origin = self.traces[0].records[0][statistic][0][0];
+        let (records, words) = (self.record_count(), self.traces.len() as f64);
+        let (early, late) = ((records / 2).max(1) as f64, (records - records / 2) as f64);
+        let [mut means, mut squares, mut mean_squares, mut drifts, mut drift_squares] =
+            [[0.0; LANES]; 5];
+        for trace in &self.traces {
+            let mut halves = [[0.0; LANES]; 2];
+            for (time, record) in trace.records.iter().enumerate() {
+                let (sums, values) =
+                    (&mut halves[usize::from(time >= records / 2)], &record[statistic]);
+                for ((sum, square), value) in
+                    sums.iter_mut().zip(&mut squares).zip(values.as_flattened())
+                {
+                    *sum += value - origin;
+                    *square += (value - origin) * (value - origin);
                 }
             }
-            let drifts = halves.iter().map(|[early, late]| late - early);
-            let drift_error = (variance(drifts.clone()) / halves.len() as f64).sqrt();
-            let between_chains = variance(halves.iter().map(|[early, late]| (early + late) / 2.0));
-            mean(drifts).abs() <= drift_limit * drift_error
-                && spread >= LEAST_DRAWS * between_chains
-        })
+            for lane in 0..LANES {
+                let mean = (halves[0][lane] + halves[1][lane]) / records as f64;
+                let drift = halves[1][lane] / late - halves[0][lane] / early;
+                means[lane] += mean;
+                mean_squares[lane] += mean * mean;
+                drifts[lane] += drift;
+                drift_squares[lane] += drift * drift;
+            }
+        }
+        let chains = words * LANES as f64;
+        let average = |sums: [f64; LANES]| sums.iter().sum::<f64>() / chains;
+        let (mean, drift) = (average(means), average(drifts));
+        Summary {
+            lane_means: means.map(|sum| origin + sum / words),
+            mean: origin + mean,
+            variance: (average(squares) / records as f64 - mean * mean).max(0.0),
+            between_chains: average(mean_squares) - mean * mean,
+            drift: (drift, ((average(drift_squares) - drift * drift).max(0.0) / chains).sqrt()),
+        }
+    }
+
+    /// The records of the first statistics, which have these summaries.
+    pub fn draws(&self, summaries: &[Summary]) -> Draws {
+        let count = self.traces.len() * self.record_count() * LANES;
+        let mut deviations = vec![0.0; summaries.len() * count];
+        let rows = deviations.par_chunks_mut(count).zip(summaries).enumerate().with_min_len(16);
+        rows.for_each(|(statistic, (row, summary))| {
+            let records = self.traces.iter().flat_map(|trace| &trace.records);
+            for (entries, record) in row.chunks_exact_mut(LANES).zip(records) {
+                for (entry, value) in entries.iter_mut().zip(record[statistic].as_flattened()) {
+                    *entry = (value - summary.mean) as f32;
+                }
+            }
+        });
+        Draws { count, deviations }
     }
 
     /// Each atom's probability and its standard error.
@@ -121,14 +148,4 @@ impl Window {
         };
         self.beliefs().enumerate().filter(is_slow).map(|(atom, _)| atom).collect()
     }
-}
-
-fn mean(values: impl Iterator<Item = f64>) -> f64 {
-    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-    sum / count
-}
-
-fn variance(values: impl Iterator<Item = f64> + Clone) -> f64 {
-    let centre = mean(values.clone());
-    mean(values.map(|value| (value - centre).powi(2)))
 }

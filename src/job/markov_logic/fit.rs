@@ -2,15 +2,20 @@
 
 use std::ops::Range;
 
-use super::problem::{Problem, Target};
+use rand::RngExt;
+
+use super::problem::Problem;
+use super::target::Target;
 use crate::error::Result;
 use crate::job::optimize::{Log, Minimum, Validator, by_descent, by_lbfgs, by_newton};
 use crate::job::settings::Optimizer;
-use crate::math::Curvature;
 use crate::math::linear::add_scaled;
+use crate::math::random::Key;
+use crate::math::{Curvature, Purpose};
 use crate::mln::{Grounding, PseudoLikelihood};
 use crate::optim::{
-    Penalty, SecondOrder, Stochastic, StopReason, Tolerance, runaway_weights, unbounded_weights,
+    Anchor, Objective, Penalty, SecondOrder, Stochastic, StopReason, Tolerance, runaway_weights,
+    unbounded_weights,
 };
 use crate::source::Source;
 
@@ -18,8 +23,9 @@ use crate::source::Source;
 const MOST_STANDARD_ERRORS: usize = 1500;
 /// The warm start's least `l2`. Pseudo-likelihood can run off to infinity where likelihood does not.
 const WARM_START_L2: f64 = 0.1;
-/// With unknown atoms, zero weights can be a saddle point, so they start this far from it.
-const NUDGE: f64 = 0.1;
+/// With unknown atoms, zero weights can be a saddle point, so they start this far from it: all on one
+/// side, and no two alike, since equal weights could stay equal.
+const NUDGE: Range<f64> = 0.05..0.15;
 
 pub(super) struct Fit {
     pub minimum: Minimum,
@@ -28,6 +34,7 @@ pub(super) struct Fit {
     pub standard_errors: Vec<Option<f64>>,
 }
 
+/// The optimisers work on offsets from the problem's anchor, and the result has the weights.
 pub(super) fn fit(
     problem: &Problem,
     grounding: Grounding,
@@ -36,79 +43,111 @@ pub(super) fn fit(
     validation: &[Vec<Source>],
     log: &mut Log,
 ) -> Result<Fit> {
-    let job = problem.job;
+    let Problem { job, anchor, .. } = problem;
     let data = grounding.observed_world();
     let is_complete = data.is_some();
     // Pseudo-likelihood is exact and cheap. It gives sampled training its start, and its check.
     let sampled_data = data.filter(|_| target.is_sampled());
-    let mut pseudo =
-        sampled_data.and_then(|world| PseudoLikelihood::new(&grounding.network, &world).ok());
-    let mut start = problem.start.clone();
-    if job.init.is_empty() && job.max_iterations > 0 {
-        if let Some(pseudo) = &mut pseudo {
-            let penalty = Penalty::new(job.penalty.l1, job.penalty.l2.max(WARM_START_L2));
-            start = exactly(pseudo, start, penalty, 1e-3, 500, &mut Log::new(&|_| {})).weights;
-        } else if !is_complete {
-            let used = grounding.network.weights_used();
-            used.iter().for_each(|&weight| {
-                start[weight as usize] +=
-                    if problem.start[weight as usize] == 0.0 { NUDGE } else { 0.0 }
-            });
-        }
-    }
-    begin_training(target, &grounding, &start);
+    let mut pseudo = sampled_data
+        .and_then(|world| PseudoLikelihood::new(&grounding.network, &world, |_| 1.0).ok());
+    let start = starting_offsets(problem, &grounding, pseudo.as_mut());
+    begin_training(target, &grounding, &anchor.weights(&start));
     drop(grounding);
 
     let mut minimum = match optimizer {
-        Optimizer::Lbfgs => {
-            exactly(target.loss(), start, job.penalty, job.tolerance, job.max_iterations, log)
+        Optimizer::Lbfgs if !target.is_sampled() => exactly(
+            &mut anchor.apply(target.loss()),
+            start,
+            job.penalty,
+            job.tolerance,
+            job.max_iterations,
+            log,
+        ),
+        Optimizer::Lbfgs | Optimizer::Newton => {
+            if let (Optimizer::Lbfgs, Target::Likelihood(likelihood)) = (optimizer, &mut *target) {
+                likelihood.purpose = Purpose::Reweighting;
+            }
+            by_newton(&mut anchor.apply(target.loss()), start, job, log)
         }
-        Optimizer::Newton => by_newton(target.loss(), start, job, log),
         Optimizer::Sgd | Optimizer::Adagrad => {
-            let cll = |weights: &[f64]| {
-                Ok(problem.model(weights)?.evaluate(validation, &job.inference, &|_| {})?.cll)
+            let cll = |offsets: &[f64]| {
+                let model = problem.model(&anchor.weights(offsets))?;
+                Ok(model.evaluate(validation, &job.inference, &|_| {})?.cll)
             };
             let validator = (!validation.is_empty()).then_some::<Validator>(&cll);
-            let mut minimum = by_descent(
-                &mut Worlds::new(problem, &start)?,
-                start,
-                (job, optimizer, job.penalty),
-                validator,
-                log,
-            )?;
-            let expansion = target.loss().expand(&minimum.weights);
+            let mut worlds = Worlds::new(problem, &anchor.weights(&start))?;
+            let mut minimum =
+                by_descent(&mut worlds, start, (job, optimizer, job.penalty), validator, log)?;
+            let expansion = anchor.apply(target.loss()).expand(&minimum.weights);
             minimum.objective =
                 expansion.loss.map(|loss| loss + job.penalty.value(&minimum.weights));
             Minimum { curvature: Some(expansion.curvature), ..minimum }
         }
     };
 
-    // The inverse Hessian gives standard errors only for a smooth likelihood of complete data.
-    let weights = &minimum.weights;
-    let has_errors = matches!(target, Target::Likelihood(_))
-        && is_complete
-        && job.penalty.l1 == 0.0
-        && weights.len() <= MOST_STANDARD_ERRORS;
-    let (mut standard_errors, mut unbounded) = (vec![None; weights.len()], Vec::new());
-    if has_errors || job.penalty.is_zero() {
-        let curvature =
-            minimum.curvature.take().unwrap_or_else(|| target.loss().expand(weights).curvature);
-        if job.penalty.is_zero() {
-            // Wherever likelihood falls for ever, so does pseudo-likelihood.
-            unbounded = match &mut pseudo {
-                Some(pseudo) => unbounded_weights(pseudo, weights, &curvature),
-                None if target.is_sampled() => runaway_weights(&problem.start, weights, &curvature),
-                None => unbounded_weights(target.loss(), weights, &curvature),
-            };
-        }
-        if has_errors {
-            standard_errors = errors_from(&curvature, job.penalty.l2);
-        }
+    let (offsets, mut curvature) = (std::mem::take(&mut minimum.weights), minimum.curvature.take());
+    minimum.weights = anchor.weights(&offsets);
+    let (mut standard_errors, mut unbounded) = (vec![None; offsets.len()], Vec::new());
+    if job.penalty.is_zero() {
+        let is_sampled = target.is_sampled();
+        let loss = &mut anchor.apply(target.loss());
+        let curvature = curvature.get_or_insert_with(|| loss.expand(&offsets).curvature);
+        // Wherever likelihood falls for ever, so does pseudo-likelihood.
+        unbounded = match &mut pseudo {
+            Some(pseudo) => unbounded_weights(&mut anchor.apply(pseudo), &offsets, curvature),
+            None if is_sampled => {
+                runaway_weights(&anchor.offsets(&problem.start), &offsets, curvature)
+            }
+            None => unbounded_weights(loss, &offsets, curvature),
+        };
     }
-    for &weight in &unbounded {
-        (standard_errors[weight], minimum.stop_reason) = (None, StopReason::NoFiniteOptimum);
+    // The inverse Hessian gives standard errors only for a smooth likelihood.
+    if let Target::Likelihood(likelihood) = target
+        && job.penalty.l1 == 0.0
+        && offsets.len() <= MOST_STANDARD_ERRORS
+    {
+        let known = curvature.filter(|curvature| is_complete && curvature.is_invertible());
+        let mut curvature = known.unwrap_or_else(|| likelihood.information(&minimum.weights));
+        curvature.freeze(&anchor.fixed);
+        standard_errors = errors_from(&curvature, job.penalty.l2);
+    }
+    for &weight in anchor.fixed.iter().chain(&unbounded) {
+        standard_errors[weight] = None;
+    }
+    if !unbounded.is_empty() {
+        minimum.stop_reason = StopReason::NoFiniteOptimum;
     }
     Ok(Fit { minimum, unbounded, standard_errors })
+}
+
+fn starting_offsets(
+    problem: &Problem,
+    grounding: &Grounding,
+    pseudo: Option<&mut PseudoLikelihood>,
+) -> Vec<f64> {
+    let Problem { job, anchor, .. } = problem;
+    let mut start = anchor.offsets(&problem.start);
+    if !job.init.is_empty() || job.max_iterations == 0 {
+        return start;
+    } else if let Some(pseudo) = pseudo {
+        let penalty = Penalty::new(job.penalty.l1, job.penalty.l2.max(WARM_START_L2));
+        return exactly(
+            &mut anchor.apply(pseudo),
+            start,
+            penalty,
+            1e-3,
+            500,
+            &mut Log::new(&|_| {}),
+        )
+        .weights;
+    } else if grounding.observed.contains(&None) {
+        let mut generator = Key::new(job.inference.seed).child(u64::MAX - 1).generator();
+        let used = grounding.network.weights_used().into_iter().map(|weight| weight as usize);
+        used.filter(|&weight| problem.start[weight] == 0.0)
+            .for_each(|weight| start[weight] += generator.random_range(NUDGE));
+        anchor.hold(&mut start);
+    }
+    start
 }
 
 fn begin_training(target: &mut Target, grounding: &Grounding, start: &[f64]) {
@@ -146,26 +185,26 @@ fn errors_from(curvature: &Curvature, l2: f64) -> Vec<Option<f64>> {
 }
 
 /// The training worlds, each grounded by itself, as the instances of a stochastic optimiser.
-struct Worlds {
+struct Worlds<'a> {
     targets: Vec<Target>,
-    weight_count: usize,
+    anchor: &'a Anchor,
 }
 
-impl Worlds {
-    fn new(problem: &Problem, start: &[f64]) -> Result<Self> {
+impl<'a> Worlds<'a> {
+    fn new(problem: &'a Problem, start: &[f64]) -> Result<Self> {
         let ground = |world: usize| {
-            let (grounding, mut target) = problem.ground_worlds(world..world + 1)?;
+            let (grounding, mut target) = Target::on(problem, world..world + 1)?;
             begin_training(&mut target, &grounding, start);
             Ok(target)
         };
         Ok(Self {
             targets: (0..problem.worlds.len()).map(ground).collect::<Result<_>>()?,
-            weight_count: problem.start.len(),
+            anchor: &problem.anchor,
         })
     }
 }
 
-impl Stochastic for Worlds {
+impl Stochastic for Worlds<'_> {
     type Batch = Vec<u32>;
 
     fn instance_count(&self) -> usize {
@@ -177,7 +216,7 @@ impl Stochastic for Worlds {
     }
 
     fn touched(&self, _: &Vec<u32>) -> impl Iterator<Item = Range<usize>> {
-        std::iter::once(0..self.weight_count)
+        std::iter::once(0..self.anchor.centre.len())
     }
 
     fn accumulate(
@@ -188,7 +227,8 @@ impl Stochastic for Worlds {
     ) -> Option<f64> {
         let (mut total, mut part) = (0.0, vec![0.0; weights.len()]);
         for &world in batch {
-            total += self.targets[world as usize].loss().evaluate(weights, &mut part);
+            total +=
+                self.anchor.apply(self.targets[world as usize].loss()).evaluate(weights, &mut part);
             add_scaled(gradient, 1.0, &part);
         }
         (!total.is_nan()).then_some(total)
@@ -197,7 +237,13 @@ impl Stochastic for Worlds {
     /// The Hessian's trace bounds its largest eigenvalue.
     fn safe_rate(&mut self, weights: &[f64]) -> f64 {
         let trace = |target: &mut Target| {
-            target.loss().expand(weights).curvature.diagonal().iter().sum::<f64>()
+            self.anchor
+                .apply(target.loss())
+                .expand(weights)
+                .curvature
+                .diagonal()
+                .iter()
+                .sum::<f64>()
         };
         self.targets.iter_mut().map(trace).fold(0.1, f64::max).recip()
     }

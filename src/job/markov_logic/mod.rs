@@ -1,30 +1,31 @@
 //! Jobs on Markov logic networks.
 
+mod check;
 mod fit;
 mod ids;
+mod init;
 mod model;
 mod predict;
 mod problem;
+mod target;
 
+pub(super) use self::check::check;
 pub use self::model::MarkovLogic;
 use self::predict::judge;
 pub use self::predict::{Expectations, Prediction};
-use self::problem::{Problem, Target};
+use self::problem::Problem;
+use self::target::Target;
 use super::folder;
 use super::model_file::{self, Stored};
 use super::optimize::{Log, Trained};
 use super::progress::{Event, Progress};
-use super::results::{Check, Gradient, Scores, Sizes, Weight};
+use super::results::{Gradient, Scores, Weight};
 use super::settings::{Job, RuleSettings};
 use crate::error::Result;
 use crate::infer::standard_errors;
-use crate::mln::{Role, World};
+
 use crate::optim::Objective;
 use crate::report::{Cell, csv};
-
-/// Bytes at the peak of a run, fitted to measurements: the program itself, then for each fact,
-/// each atom, each ground clause and each of a clause's literals.
-const BYTES: [usize; 5] = [8_000_000, 40, 200, 40, 20];
 
 pub(super) fn train(
     job: &Job,
@@ -35,7 +36,7 @@ pub(super) fn train(
     let problem = Problem::read(job, settings, progress)?;
     let held_out = [problem.read_held_out(&job.validation)?, problem.read_held_out(&job.test)?];
     log.seconds.read = log.lap();
-    let (grounding, mut target) = problem.ground(progress)?;
+    let (grounding, mut target) = Target::new(&problem, progress)?;
     let optimizer = job.optimizer(target.is_sampled())?;
     folder::prepare(&job.output)?;
     log.seconds.prepare = log.lap();
@@ -62,13 +63,18 @@ pub(super) fn train(
         .iter()
         .map(|row| [Cell::Text(&row.name), row.weight.into(), Cell::Number(row.standard_error)]);
     let stored = problem.stored(&fit.minimum.weights);
-    let rules = stored.rules.clone();
+    let (mut rules, facts) = (stored.rules.clone(), stored.facts.clone());
+    let mut files = vec![
+        (model_file::FILE_NAME, model_file::encode(&Stored::Network(stored))),
+        ("weights.csv", csv(["rule", "weight", "standard_error"], rows).into()),
+    ];
+    if !facts.is_empty() {
+        rules += &format!("#include \"{}\"\n", folder::INCLUDED_FACTS);
+        files.push((folder::INCLUDED_FACTS, facts.into()));
+    }
+    files.push(("learned.mln", rules.into()));
     Ok(Trained {
-        files: vec![
-            (model_file::FILE_NAME, model_file::encode(&Stored::Network(stored))),
-            ("weights.csv", csv(["rule", "weight", "standard_error"], rows).into()),
-            ("learned.mln", rules.into()),
-        ],
+        files,
         weight_counts: [weight_count, weights.iter().filter(|row| row.weight != 0.0).count()],
         stop_reason: fit.minimum.stop_reason,
         unbounded: fit.unbounded.iter().map(|&weight| weights[weight].name.clone()).collect(),
@@ -82,33 +88,6 @@ pub(super) fn train(
     })
 }
 
-pub(super) fn check(job: &Job, settings: &RuleSettings, progress: Progress) -> Result<Check> {
-    let problem = Problem::read(job, settings, progress)?;
-    problem.read_held_out(&job.validation)?;
-    problem.read_held_out(&job.test)?;
-    let (grounding, mut target) = problem.ground(progress)?;
-    let (network, layout) = (grounding.network, target.layout(&problem.start));
-    let facts = problem.worlds.iter().map(World::fact_count).sum();
-    let counts =
-        [1, facts, network.atom_count, network.clauses.len(), network.clauses.items().len()];
-    Ok(Check {
-        weights: problem.start.len(),
-        sizes: Sizes::MarkovLogic {
-            query: problem.names(Role::Query),
-            hard_rules: problem.program.rules.len() - problem.start.len(),
-            worlds: problem.worlds.len(),
-            facts,
-            unknown_atoms: network.atom_count,
-            ground_clauses: network.clauses.len(),
-            network: layout,
-        },
-        objective: job.loss.name(),
-        optimizer: job.optimizer(target.is_sampled())?.name(),
-        method: layout.map_or(job.loss.name(), |layout| layout.method()),
-        memory_bytes: counts.iter().zip(BYTES).map(|(count, bytes)| count * bytes).sum(),
-    })
-}
-
 /// Also returns `gradient.csv`, whose `standard_error` is the gradient's.
 pub(super) fn gradient(
     job: &Job,
@@ -116,10 +95,10 @@ pub(super) fn gradient(
     progress: Progress,
 ) -> Result<(Gradient, Vec<u8>)> {
     let problem = Problem::read(job, settings, progress)?;
-    let (_, mut target) = problem.ground(progress)?;
+    let (_, mut target) = Target::new(&problem, progress)?;
     progress(Event::Stage("computing the gradient"));
     let weights = &problem.start;
-    let (loss, gradient, noise) = match &mut target {
+    let (loss, mut gradient, mut noise) = match &mut target {
         Target::Likelihood(likelihood) => {
             let slope = likelihood.estimate(weights, job.inference.samples);
             judge(slope.mixing, progress)?;
@@ -130,11 +109,13 @@ pub(super) fn gradient(
             (Some(pseudo.evaluate(weights, &mut gradient)), gradient, Vec::new())
         }
     };
+    noise.iter_mut().chain([&mut gradient]).for_each(|vector| problem.anchor.hold(vector));
+    let offsets = problem.anchor.offsets(weights);
     let found = Gradient {
-        objective: loss.map(|loss| loss + job.penalty.value(weights)),
+        objective: loss.map(|loss| loss + job.penalty.value(&offsets)),
         method: target.layout(weights).map_or(job.loss.name(), |layout| layout.method()),
         names: problem.rule_names(),
-        gradient: job.penalty.slopes(weights, &gradient),
+        gradient: job.penalty.slopes(&offsets, &gradient),
         standard_error: standard_errors(&noise, weights.len()),
         weights: weights.clone(),
     };

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::job::model_file::StoredNetwork;
-use crate::mln::{Mapping, Program, Role, Roles, Targets};
+use crate::mln::{Mapping, Program, Role, Roles, Semantics, Targets};
 use crate::source::Source;
 
 /// A Markov logic network with its weights, and the predicates that it predicts.
@@ -11,6 +11,7 @@ pub struct MarkovLogic {
     pub(super) program: Program,
     pub(super) roles: Roles,
     pub(super) mapping: Mapping,
+    pub(super) semantics: Semantics,
 }
 
 impl MarkovLogic {
@@ -24,7 +25,7 @@ impl MarkovLogic {
         let mut roles = Roles::uniform(&program, Role::Evidence);
         let fail = |cause, remedy| Error::input(cause, remedy).at(rules.name());
         roles.assign(&program, Role::Query, query, fail)?;
-        Ok(Self { program, roles, mapping: Mapping::default() })
+        Ok(Self { program, roles, mapping: Mapping::default(), semantics: Semantics::Formula })
     }
 
     /// `name` is the model file's, and `query` overrides the stored one.
@@ -33,10 +34,13 @@ impl MarkovLogic {
         name: &str,
         query: Option<&[String]>,
     ) -> Result<Self> {
-        let StoredNetwork { rules, query: trained, mut hidden, targets, mapping } = stored;
+        let StoredNetwork { rules, facts, query: trained, mut hidden, targets, mapping } = stored;
         let query = query.unwrap_or(&trained);
         hidden.retain(|name| !query.iter().any(|queried| queried.trim() == name));
-        let model = Self { mapping, ..Self::from_rules(&Source::new(name, rules), query)? };
+        let mut model = Self { mapping, ..Self::from_rules(&Source::new(name, rules), query)? };
+        model.program.facts.extend(
+            (!facts.is_empty()).then(|| Source::new(format!("the facts in {name}"), facts)),
+        );
         Ok(model.with_hidden(&hidden)?.with_targets(targets))
     }
 
@@ -50,6 +54,13 @@ impl MarkovLogic {
     /// With these atoms of the query predicates modelled.
     pub fn with_targets(mut self, targets: Targets) -> Self {
         self.roles.targets = targets;
+        self
+    }
+
+    /// With the weights read in this way. Rules that are all clauses, as those trained under
+    /// [`Semantics::Alchemy`] are, mean the same in both.
+    pub fn with_semantics(mut self, semantics: Semantics) -> Self {
+        self.semantics = semantics;
         self
     }
 

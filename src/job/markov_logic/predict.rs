@@ -11,7 +11,10 @@ use crate::job::settings::Inference;
 use crate::math::linear::dot;
 use crate::math::random::Key;
 use crate::memory;
-use crate::mln::{Grounding, Labels, Names, Program, Reading, Scope, World, near_misses};
+use crate::mln::{
+    Grounding, Labels, Names, Program, Reading, Scope, Semantics, World, near_misses,
+    stray_constants,
+};
 use crate::report::{AtomScores, Cell, Table};
 use crate::source::Source;
 
@@ -69,6 +72,7 @@ struct Grounded {
     program: Program,
     worlds: Vec<World>,
     weights: Vec<f64>,
+    /// Its network has gone into the engine.
     grounding: Grounding,
     engine: Engine,
 }
@@ -86,7 +90,7 @@ impl Grounded {
         let method = self.engine.layout(&self.weights).method();
         progress(Event::Stage(&format!(
             "inferring {} atoms by {method}",
-            self.grounding.network.atom_count
+            self.grounding.observed.len()
         )));
         let (estimates, mixing) =
             self.engine.marginals(&self.weights, inference.samples, &|share| {
@@ -129,9 +133,13 @@ impl MarkovLogic {
             needs_labels: labels == Labels::Hidden,
         };
         let mut worlds = World::read_all(&program, reading, worlds)?;
+        let mut warnings = stray_constants(&program, &worlds, true);
         program.expand_templates(&mut worlds)?;
+        if self.semantics == Semantics::Alchemy {
+            warnings.extend(program.split_into_clauses()?);
+        }
         let mut roles = self.roles.clone();
-        let mut warnings = Vec::from_iter(roles.drop_hidden_facts(&program, &mut worlds));
+        warnings.extend(roles.drop_hidden_facts(&program, &mut worlds));
         if let (Labels::Evidence, [world]) = (labels, &mut worlds[..]) {
             warnings.extend(roles.choose_targets(world));
         }
@@ -143,9 +151,10 @@ impl MarkovLogic {
         let weights: Vec<f64> =
             program.soft_rules().map(|rule| rule.weight().unwrap_or_default()).collect();
         let scope = if counted { Scope::Counted } else { Scope::Weighted(&weights) };
-        let grounding = Grounding::new(&program, &worlds, &roles, labels, scope)?;
+        let mut grounding = Grounding::new(&program, &worlds, &roles, labels, scope)?;
+        let network = std::mem::take(&mut grounding.network);
         let names = Names { program: &program, worlds: &worlds, grounding: &grounding };
-        let engine = Engine::new(&grounding.network, inference.method, Key::new(inference.seed))
+        let engine = Engine::new(network, inference.method, Key::new(inference.seed))
             .map_err(|obstacle| names.obstacle(&obstacle))?;
         Ok(Grounded { program, worlds, weights, grounding, engine })
     }
@@ -240,16 +249,14 @@ impl MarkovLogic {
         inference: &Inference,
         progress: Progress,
     ) -> Result<Expectations> {
-        let Grounded { mut engine, weights, grounding, .. } =
+        let Grounded { mut engine, weights, grounding, program, .. } =
             self.ground(&[evidence], Labels::Evidence, true, inference, progress)?;
-        let moments = engine.moments(&weights, Effort::Samples(inference.samples), false);
+        let moments = engine.moments(&weights, Effort::Samples(inference.samples), None);
+        let offsets = grounding.offsets(&program);
         judge(moments.mixing, progress)?;
         Ok(Expectations {
-            log_partition: moments
-                .log_partition
-                .map(|log_sum| log_sum + dot(&weights, &grounding.offsets)),
-            counts: grounding
-                .offsets
+            log_partition: moments.log_partition.map(|log_sum| log_sum + dot(&weights, &offsets)),
+            counts: offsets
                 .iter()
                 .zip(&moments.means)
                 .map(|(offset, violated)| offset - violated)
@@ -269,7 +276,7 @@ impl MarkovLogic {
     ) -> Result<impl Iterator<Item = String> + use<>> {
         let mut grounded =
             self.ground(&[evidence], Labels::Evidence, false, inference, progress)?;
-        let atom_count = grounded.grounding.network.atom_count;
+        let atom_count = grounded.grounding.observed.len();
         if atom_count == 0 {
             let remedy = "give a fact file that names some constants, or declare them in the rules, as in `person = {Anna, Bob}`";
             return Err(Error::input("there are no unknown atoms to draw", remedy));
@@ -282,7 +289,7 @@ impl MarkovLogic {
         progress(Event::Stage("drawing worlds"));
         let (worlds, mixing) = grounded.engine.draw(&grounded.weights, count);
         judge(mixing, progress)?;
-        let facts = grounded.worlds[0].known_facts(&grounded.program);
+        let facts = grounded.worlds[0].to_text(&grounded.program, false);
         let atoms: Vec<String> = (0..atom_count).map(|atom| grounded.names().atom(atom)).collect();
         Ok(worlds.into_iter().map(move |world| {
             let drawn = atoms

@@ -1,25 +1,20 @@
-//! A job's inputs, read and checked, and the loss that they define.
+//! A job's inputs, read and checked.
 
-use std::collections::VecDeque;
-use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use foldhash::HashMap;
-
+use super::init::apply_init;
 use super::model::MarkovLogic;
-
 use crate::error::{Error, Result};
-use crate::infer::{Engine, Layout};
-use crate::job::model_file::{self, Stored, StoredNetwork, is_rule_file, is_table};
+use crate::infer::Engine;
+use crate::job::folder;
+use crate::job::model_file::StoredNetwork;
 use crate::job::progress::{Event, Progress};
-use crate::job::settings::{Job, Loss, RuleSettings};
-use crate::math::random::Key;
+use crate::job::settings::{Job, RuleSettings};
 use crate::mln::{
-    Grounding, Labels, Likelihood, Mapping, Names, Program, PseudoLikelihood, Reading, Role, Roles,
-    Scope, Targets, World, near_misses,
+    Grounding, Labels, Mapping, Names, Program, Reading, Role, Roles, Scope, Semantics, Targets,
+    World, near_misses, stray_constants,
 };
-use crate::optim::SecondOrder;
-use crate::report::read_weights;
+use crate::optim::Anchor;
 use crate::source::Source;
 
 pub(super) struct Problem<'a> {
@@ -28,14 +23,12 @@ pub(super) struct Problem<'a> {
     pub roles: Roles,
     mapping: &'a Mapping,
     pub worlds: Vec<World>,
+    pub semantics: Semantics,
+    /// The facts that the rules include, as a `.db` file.
+    facts: String,
     /// The starting weights.
     pub start: Vec<f64>,
-}
-
-/// The loss that a job asks for, on its grounded training worlds.
-pub(super) enum Target {
-    Likelihood(Box<Likelihood>),
-    Pseudo(PseudoLikelihood),
+    pub anchor: Anchor,
 }
 
 fn read_sources(worlds: &[Vec<PathBuf>]) -> Result<Vec<Vec<Source>>> {
@@ -47,9 +40,16 @@ impl<'a> Problem<'a> {
         progress(Event::Stage("reading"));
         let rules: Vec<Source> = settings.rules.iter().map(Source::read).collect::<Result<_>>()?;
         let mut program = Program::new(&rules)?;
-        let roles = roles(&program, settings)?;
+        let included =
+            Vec::from_iter(program.facts.iter().map(|facts| PathBuf::from(facts.name())));
+        folder::protect_inputs(
+            &job.output,
+            &folder::RUN_FILES,
+            program.files().iter().chain(&included),
+        )?;
+        let (roles, semantics) = (roles(&program, settings)?, settings.semantics);
         if settings.unit_rules {
-            program.add_unit_rules(&roles)?;
+            program.add_unit_rules(&roles, semantics == Semantics::Alchemy)?;
         }
         let mapping = &settings.mapping;
         for (columns, origin) in mapping.columns.iter().zip(&settings.mapping_origins) {
@@ -57,27 +57,37 @@ impl<'a> Problem<'a> {
         }
         let reading = Reading { mapping, roles: &roles, needs_labels: true };
         let mut worlds = World::read_all(&program, reading, &read_sources(&job.train)?)?;
+        let facts = World::read_all(&program, reading, &[[]])?[0].to_text(&program, true);
+        // These come before templates name every constant.
+        let mut warnings = stray_constants(&program, &worlds, false);
         for world in worlds.iter().filter(|_| !mapping.is_empty()) {
-            // Before templates name every constant. A table left out of a world is easily missed, too.
-            let warnings = [near_misses(&program, world), roles.absent_evidence(&program, world)];
-            warnings.iter().flatten().for_each(|warning| progress(Event::Warning(warning)));
+            // A table left out of a world is easily missed.
+            warnings.extend(
+                near_misses(&program, world)
+                    .into_iter()
+                    .chain(roles.absent_evidence(&program, world)),
+            );
         }
         program.expand_templates(&mut worlds)?;
+        if semantics == Semantics::Alchemy {
+            warnings.extend(program.split_into_clauses()?);
+        }
         if program.soft_rules().next().is_none() {
             let remedy = "add a rule without a full stop, or set model.unit_rules = true";
             return Err(Error::input("there are no weights to learn", remedy).at(rules[0].name()));
         }
-        let dropped = roles.drop_hidden_facts(&program, &mut worlds);
-        for warning in dropped.into_iter().chain(one_sided_labels(&program, &roles, &worlds)) {
-            progress(Event::Warning(&warning));
-        }
+        warnings.extend(roles.drop_hidden_facts(&program, &mut worlds));
+        warnings.extend(one_sided_labels(&program, &roles, &worlds));
+        warnings.iter().for_each(|warning| progress(Event::Warning(warning)));
 
         let mut start: Vec<f64> =
             program.soft_rules().map(|rule| rule.weight().unwrap_or(0.0)).collect();
         for path in &job.init {
             apply_init(path, &program, &mut start, progress)?;
         }
-        Ok(Self { job, program, roles, mapping, worlds, start })
+        let anchor = anchor(&program, semantics);
+        anchor.fixed.iter().for_each(|&weight| start[weight] = anchor.centre[weight]);
+        Ok(Self { job, program, roles, mapping, worlds, semantics, facts, start, anchor })
     }
 
     pub fn rule_names(&self) -> Vec<String> {
@@ -92,6 +102,7 @@ impl<'a> Problem<'a> {
     pub fn stored(&self, weights: &[f64]) -> StoredNetwork {
         StoredNetwork {
             rules: self.program.with_weights(weights),
+            facts: self.facts.clone(),
             query: self.names(Role::Query),
             hidden: self.names(Role::Hidden),
             targets: self.roles.targets,
@@ -129,65 +140,17 @@ impl<'a> Problem<'a> {
         }
         Ok(sources)
     }
-
-    pub fn ground(&self, progress: Progress) -> Result<(Grounding, Target)> {
-        progress(Event::Stage("grounding"));
-        let (grounding, target) = self.ground_worlds(0..self.worlds.len())?;
-        if grounding.query_atoms(&self.roles).next().is_none() {
-            return Err(no_query_atoms(&self.worlds[0], self.roles.targets));
-        }
-        Ok((grounding, target))
-    }
-
-    pub fn ground_worlds(&self, numbers: Range<usize>) -> Result<(Grounding, Target)> {
-        let Self { job, program, roles, .. } = self;
-        let (key, worlds) =
-            (Key::new(job.inference.seed).child(numbers.start as u64), &self.worlds[numbers]);
-        let scope = if job.loss == Loss::Likelihood { Scope::Open } else { Scope::NearData };
-        let grounding = Grounding::new(program, worlds, roles, Labels::Hidden, scope)?;
-
-        let names = Names { program, worlds, grounding: &grounding };
-        let target = if job.loss == Loss::Likelihood {
-            Target::Likelihood(Box::new(Likelihood::new(names, job.inference.method, key)?))
-        } else if let Some(world) = grounding.observed_world() {
-            Target::Pseudo(
-                PseudoLikelihood::new(&grounding.network, &world)
-                    .map_err(|conflict| names.broken_by_data(&conflict))?,
-            )
-        } else {
-            let unknown =
-                names.atom(grounding.observed.iter().position(Option::is_none).unwrap_or(0));
-            let cause = format!(
-                "pseudo-likelihood needs every atom's truth, but the training data lists {unknown} as unknown"
-            );
-            return Err(job.error(
-                &cause,
-                "set train.objective = \"likelihood\", which sums unknown atoms out",
-            ));
-        };
-        Ok((grounding, target))
-    }
 }
 
-impl Target {
-    /// How inference divides the network. Pseudo-likelihood needs none.
-    pub fn layout(&mut self, weights: &[f64]) -> Option<Layout> {
-        match self {
-            Self::Likelihood(likelihood) => Some(likelihood.layout(weights)),
-            Self::Pseudo(_) => None,
-        }
+/// A written weight is the centre of the penalty if it is fixed, and under Alchemy's semantics.
+fn anchor(program: &Program, semantics: Semantics) -> Anchor {
+    let mut anchor = Anchor { centre: Vec::new(), fixed: Vec::new() };
+    for (weight, rule) in program.soft_rules().enumerate() {
+        anchor.fixed.extend(rule.is_fixed().then_some(weight));
+        let written = rule.weight().filter(|_| rule.is_fixed() || semantics == Semantics::Alchemy);
+        anchor.centre.push(written.unwrap_or(0.0));
     }
-
-    pub fn is_sampled(&self) -> bool {
-        matches!(self, Self::Likelihood(likelihood) if !likelihood.is_exact())
-    }
-
-    pub fn loss(&mut self) -> &mut dyn SecondOrder {
-        match self {
-            Self::Likelihood(likelihood) => likelihood.as_mut(),
-            Self::Pseudo(pseudo) => pseudo,
-        }
-    }
+    anchor
 }
 
 fn roles(program: &Program, settings: &RuleSettings) -> Result<Roles> {
@@ -221,7 +184,7 @@ fn one_sided_labels(program: &Program, roles: &Roles, worlds: &[World]) -> Optio
     })
 }
 
-fn no_query_atoms(world: &World, targets: Targets) -> Error {
+pub(super) fn no_query_atoms(world: &World, targets: Targets) -> Error {
     let remedy = match targets {
         Targets::All => {
             "add facts, or declare the constants in the rules, as in `person = {Anna, Bob}`"
@@ -229,55 +192,4 @@ fn no_query_atoms(world: &World, targets: Targets) -> Error {
         Targets::Listed => "list some as true or false, or set model.targets = \"all\"",
     };
     Error::input("the query predicates have no ground atoms here", remedy).at(&world.name)
-}
-
-/// Overwrites the weights of the rules that a table or a model names, whatever their spacing.
-fn apply_init(path: &Path, program: &Program, start: &mut [f64], progress: Progress) -> Result<()> {
-    let weights_of = |rules: Source| -> Result<Vec<(String, f64)>> {
-        let other = Program::new(&[rules])?;
-        Ok(other
-            .soft_rules()
-            .filter_map(|rule| Some((rule.text().to_string(), rule.weight()?)))
-            .collect())
-    };
-    let given = if is_table(path) {
-        read_weights(&Source::read(path)?, "rule")?
-            .into_iter()
-            .map(|(rule, _, weight)| (rule, weight))
-            .collect()
-    } else if is_rule_file(path) {
-        weights_of(Source::read(path)?)?
-    } else {
-        let (name, bytes) = model_file::read(path)?;
-        match model_file::decode(&bytes, &name)? {
-            Stored::MarkovLogic { rules, .. } | Stored::Network(StoredNetwork { rules, .. }) => {
-                weights_of(Source::new(name, rules))?
-            }
-            Stored::Crf(_) => Vec::new(),
-        }
-    };
-    let squeezed = |name: &str| name.split_whitespace().collect::<String>();
-    // A rule that is written twice takes its weights in order.
-    let mut positions: HashMap<String, VecDeque<usize>> = HashMap::default();
-    for (position, rule) in program.soft_rules().enumerate() {
-        positions.entry(squeezed(rule.text())).or_default().push_back(position);
-    }
-    let mut unmatched = Vec::new();
-    for (name, weight) in &given {
-        match positions.get_mut(&squeezed(name)).and_then(VecDeque::pop_front) {
-            Some(position) => start[position] = *weight,
-            None => unmatched.push(name),
-        }
-    }
-    if unmatched.len() == given.len() {
-        let remedy = "name the rules as the rule file writes them, or remove train.init";
-        return Err(Error::input("none of these weights belongs to a rule of this job", remedy)
-            .at(path.display()));
-    } else if let Some(first) = unmatched.first() {
-        let (file, count) = (path.display(), unmatched.len());
-        progress(Event::Warning(&format!(
-            "{file}: {count} weight(s) match no rule and are not used, such as `{first}`"
-        )));
-    }
-    Ok(())
 }

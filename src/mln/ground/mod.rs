@@ -4,7 +4,9 @@
 //! world's [`tables`], and threads share out the outermost loops ([`join`], [`tasks`]). All worlds
 //! go into one network, where they are separate components that share weights.
 
+mod blocks;
 mod index;
+mod integers;
 mod join;
 mod naming;
 mod plan;
@@ -15,18 +17,20 @@ mod tasks;
 use rayon::prelude::*;
 
 use self::index::Index;
+use self::join::Evidence;
 pub(crate) use self::naming::Names;
 use self::plan::{IndexKinds, Plan};
 use self::query::Query;
 pub(crate) use self::tables::Labels;
 use self::tables::{AtomRun, OpenAtoms, Table};
-use self::tasks::{Prepared, RulePlan};
+use self::tasks::{Count, Prepared, RulePlan};
 use super::facts::World;
 use super::program::Program;
 use super::roles::Roles;
 use super::rule::Rule;
+
 use crate::error::Result;
-use crate::infer::{Network, Owner};
+use crate::infer::{ClauseSink, Network, Owner};
 use crate::memory;
 
 /// Which groundings are wanted.
@@ -45,8 +49,8 @@ pub(crate) enum Scope<'a> {
 /// A program grounded on some worlds.
 pub(crate) struct Grounding {
     pub network: Network,
-    /// Under [`Scope::Counted`], a formula's true groundings are its offset less its violations.
-    pub offsets: Vec<f64>,
+    /// By rule, and complete only under [`Scope::Counted`].
+    counts: Vec<Count>,
     /// Each open atom's truth in the data, where that is known.
     pub observed: Vec<Option<bool>>,
     runs: Vec<AtomRun>,
@@ -71,18 +75,32 @@ impl Grounding {
             let predicates = 0..program.schema.predicates.len();
             tables.push(predicates.map(table).collect::<Result<Vec<Table>>>()?);
         }
+        let mut blocks = ClauseSink::new(atoms.observed.len());
+        for (world, tables) in worlds.iter().zip(&tables) {
+            for table in tables.iter().enumerate().filter(|(_, table)| table.has_blocks) {
+                blocks::ground(program, world, table, &mut blocks)?;
+            }
+        }
         let prepare = |(world, tables)| prepare(program, world, tables, scope);
-        let prepared: Vec<Prepared> = worlds.par_iter().zip(tables).map(prepare).collect();
-        let (network, settled) = tasks::run(program, &prepared, atoms.observed.len(), memory)?;
+        let prepared: Vec<_> = worlds.par_iter().zip(tables).map(prepare).collect();
+        let prepared: Vec<Prepared> = prepared.into_iter().collect::<Result<_>>()?;
+        let (network, counts) =
+            tasks::run(program, &prepared, blocks, atoms.observed.len(), memory)?;
+        Ok(Self { network, counts, observed: atoms.observed, runs: atoms.runs })
+    }
 
-        let offset = |(rule, settled): (&Rule, f64)| {
-            let groundings = |world: &World| -> f64 {
-                rule.variables.iter().map(|(_, kind)| world.domains[*kind].len() as f64).product()
-            };
-            (if rule.cover.value { 0.0 } else { worlds.iter().map(groundings).sum() }) - settled
-        };
-        let offsets = program.soft_rules().zip(settled).map(offset).collect();
-        Ok(Self { network, offsets, observed: atoms.observed, runs: atoms.runs })
+    /// Under [`Scope::Counted`], each rule's groundings.
+    pub fn groundings(&self) -> impl Iterator<Item = f64> {
+        self.counts.iter().map(|count| count.groundings)
+    }
+
+    /// Under [`Scope::Counted`], a soft rule's true groundings are its offset less its violations.
+    pub fn offsets(&self, program: &Program) -> Vec<f64> {
+        let soft = program.rules.iter().zip(&self.counts).filter(|(rule, _)| !rule.is_hard());
+        soft.map(
+            |(rule, count)| if rule.cover.value { 0.0 } else { count.groundings } - count.settled,
+        )
+        .collect()
     }
 
     /// The training data as a world of the network, unless some of it is unknown.
@@ -97,7 +115,7 @@ fn prepare<'a>(
     world: &'a World,
     tables: Vec<Table<'a>>,
     scope: Scope,
-) -> Prepared<'a> {
+) -> Result<Prepared<'a>> {
     let constant = |kind: usize, number: u32| {
         let found = world.domains[kind].get_index_of(&program.schema.types[kind][number as usize]);
         found.expect("a world has every constant that the rules name") as u32
@@ -109,32 +127,55 @@ fn prepare<'a>(
         {
             continue;
         }
-        let mut queries = Vec::new();
-        for query in rule.cover.cubes.iter().filter_map(|cube| Query::new(rule, cube, constant)) {
-            if !(rule.is_hard() || matches!(scope, Scope::Counted) || query.may_be_open(&tables)) {
-                continue;
-            }
-            for query in if matches!(scope, Scope::NearData) {
-                query.near_the_data(&tables)
-            } else {
-                vec![query]
-            } {
-                // A hard rule's matches are needed one by one, to name any that break it.
-                if rule.is_hard() {
-                    queries.push(query)
-                } else {
-                    query.by_complement(&tables, 0, &mut queries)
-                }
-            }
-        }
+        let queries = queries(rule, &constant, &tables, scope);
         let owner = weight.map_or(Owner::HardRule(number), Owner::Weight);
         let sizes: Vec<usize> =
             rule.variables.iter().map(|(_, kind)| world.domains[*kind].len()).collect();
-        let plan =
-            |query| RulePlan { rule, owner, plan: Plan::new(query, &sizes, &tables, &mut kinds) };
-        plans.extend(queries.into_iter().map(plan));
+        let every =
+            matches!(scope, Scope::Counted).then(|| Query::new(rule, &Vec::new(), &constant));
+        let queries = queries.into_iter().map(|query| (Some(owner), query));
+        plans.extend(queries.chain(every.flatten().map(|query| (None, query))).map(
+            |(owner, query)| {
+                let plan = Plan::new(query, &sizes, &tables, &mut kinds);
+                RulePlan { rule, number: number as usize, owner, plan }
+            },
+        ));
     }
     let kinds: Vec<_> = kinds.into_iter().collect();
     let indexes = kinds.par_iter().map(|kind| Index::new(kind, &tables[kind.predicate])).collect();
-    Prepared { world, tables, indexes, plans }
+    let integers = integers::integers(program, world)?;
+    Ok(Prepared { evidence: Evidence { world, tables, indexes, integers }, plans })
+}
+
+/// Queries whose matches add up to those of a rule's violations that the scope needs.
+fn queries<'a>(
+    rule: &'a Rule,
+    constant: &impl Fn(usize, u32) -> u32,
+    tables: &[Table],
+    scope: Scope,
+) -> Vec<Query<'a>> {
+    let sign = if rule.cover.value { -1.0 } else { 1.0 };
+    let is_needed = |query: &Query| {
+        rule.is_hard() || matches!(scope, Scope::Counted) || query.may_be_open(tables)
+    };
+    let cubes = rule.cover.cubes.iter().filter_map(|cube| Query::new(rule, cube, constant));
+    let mut split = Vec::new();
+    for query in cubes.filter(is_needed).map(|query| Query { sign, ..query }) {
+        let near = if matches!(scope, Scope::NearData) {
+            query.near_the_data(tables)
+        } else {
+            vec![query]
+        };
+        near.into_iter().for_each(|query| query.by_openness(tables, 0, &mut split));
+    }
+    // A hard rule's matches are needed one by one, to name any that break it.
+    if rule.is_hard() {
+        return split;
+    }
+    let mut queries = Vec::new();
+    split
+        .into_iter()
+        .filter(is_needed)
+        .for_each(|query| query.by_complement(tables, 0, &mut queries));
+    queries
 }

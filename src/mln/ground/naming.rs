@@ -2,13 +2,14 @@
 
 use super::Grounding;
 use crate::error::Error;
-use crate::infer::{CELL_LIMIT, Conflict, ENUMERATION_LIMIT, Literal, Obstacle};
+use crate::infer::{CELL_LIMIT, Circuit, Conflict, ENUMERATION_LIMIT, Obstacle};
 use crate::mln::facts::World;
 use crate::mln::program::Program;
 use crate::mln::roles::{Role, Roles};
 use crate::mln::tabular::id_of;
+use crate::source::Place;
 
-/// The most ground clauses that an error lists.
+/// The most ground clauses that an error lists, and the most parts of each.
 const MOST_LISTED: usize = 8;
 
 /// Names the atoms of a grounding of this program on these worlds.
@@ -20,6 +21,12 @@ pub(crate) struct Names<'a> {
 }
 
 impl Grounding {
+    /// How many open atoms the predicate of this one has in its world.
+    pub fn peers(&self, atom: usize) -> usize {
+        let next = self.runs.partition_point(|run| run.first <= atom);
+        self.runs.get(next).map_or(self.observed.len(), |run| run.first) - self.runs[next - 1].first
+    }
+
     /// The open atoms of the query predicates, in order.
     pub fn query_atoms<'a>(&'a self, roles: &'a Roles) -> impl Iterator<Item = usize> + 'a {
         let ends = self.runs.iter().skip(1).map(|run| run.first).chain([self.observed.len()]);
@@ -61,34 +68,68 @@ impl<'a> Names<'a> {
         (schema.predicate_name(predicate), ids.collect())
     }
 
-    fn clause(&self, literals: &[Literal]) -> String {
-        let name = |literal: &Literal| {
-            format!("{}{}", if literal.is_positive() { "" } else { "!" }, self.atom(literal.atom()))
+    fn formula(&self, circuit: &Circuit) -> String {
+        let list = |parts: &mut dyn ExactSizeIterator<Item = String>, separator: &str| {
+            let rest = (parts.len() > MOST_LISTED).then(|| "...".to_string());
+            Vec::from_iter(parts.take(MOST_LISTED).chain(rest)).join(separator)
         };
-        literals.iter().map(name).collect::<Vec<_>>().join(" v ")
+        let part = |part: &Circuit| match part {
+            Circuit::Literal(_) => self.formula(part),
+            _ => format!("({})", self.formula(part)),
+        };
+        match circuit {
+            Circuit::Literal(literal) => {
+                format!(
+                    "{}{}",
+                    if literal.is_positive() { "" } else { "!" },
+                    self.atom(literal.atom())
+                )
+            }
+            Circuit::Any(parts) => list(&mut parts.iter().map(part), " v "),
+            Circuit::All(parts) => list(&mut parts.iter().map(part), " ^ "),
+            Circuit::Block(atoms) => {
+                format!(
+                    "exactly one of {}",
+                    list(&mut atoms.iter().map(|&atom| self.atom(atom as usize)), ", ")
+                )
+            }
+        }
+    }
+
+    /// A hard rule's text and place. Past the rules, numbers stand for the predicates' declarations.
+    fn origin(&self, rule: u32) -> (String, Place) {
+        let Program { rules, schema, .. } = self.program;
+        match (rule as usize).checked_sub(rules.len()) {
+            None => (format!("{}.", rules[rule as usize].text()), rules[rule as usize].place()),
+            Some(predicate) => {
+                (schema.declaration(predicate), schema.predicates[predicate].place.clone())
+            }
+        }
     }
 
     /// `cause` introduces the list of ground clauses.
     fn conflict(&self, Conflict(clauses): &Conflict, cause: &str) -> Error {
         let mut cause = cause.to_string();
-        for (rule, literals) in clauses.iter().take(MOST_LISTED) {
-            let rule = &self.program.rules[*rule as usize];
-            cause += &format!(
-                "\n    {}, from `{}.` at {}",
-                self.clause(literals),
-                rule.text(),
-                rule.place()
-            );
+        for (rule, circuit) in clauses.iter().take(MOST_LISTED) {
+            let (text, place) = self.origin(*rule);
+            cause += &format!("\n    {}, from `{text}` at {place}", self.formula(circuit));
         }
         if clauses.len() > MOST_LISTED {
             cause += &format!("\n    and {} more", clauses.len() - MOST_LISTED);
         }
         let error = Error::input(
             cause,
-            "correct the facts or the rules, or make a rule soft by removing its full stop",
+            match clauses.first() {
+                Some((_, Circuit::Block(_))) if clauses.len() == 1 => {
+                    "list just one of these as true, list them with ? if it is not known which, or remove the `!`"
+                }
+                _ => {
+                    "correct the facts or the rules, or make a rule soft by removing its full stop"
+                }
+            },
         );
         match clauses.first() {
-            Some((rule, _)) => error.at(self.program.rules[*rule as usize].place()),
+            Some((rule, _)) => error.at(self.origin(*rule).1),
             None => error,
         }
     }

@@ -4,8 +4,9 @@ use foldhash::fast::FixedState;
 use indexmap::IndexSet;
 
 use super::index::IndexKind;
-use super::query::{Condition, Query, Slot};
+use super::query::{Condition, Filter, Query, Slot};
 use super::tables::{States, Table};
+use crate::mln::rule::Relation;
 
 /// A key into a table or an index, as a linear function of the variables bound so far.
 #[derive(Debug)]
@@ -35,7 +36,7 @@ impl Address {
 }
 
 #[derive(Debug)]
-pub(super) enum Step {
+pub(super) enum Step<'a> {
     /// Loops a variable over its domain.
     Range {
         variable: usize,
@@ -61,13 +62,18 @@ pub(super) enum Step {
         states: States,
         value: bool,
     },
-    Differ([Slot; 2]),
+    /// Each of these three passes if its test has this value.
+    Equal([Slot; 2], bool),
+    Compare(&'a Relation, bool),
+    Exists(Vec<Plan<'a>>, bool),
+    /// Binds a variable to what it must equal.
+    Copy(usize, Slot),
+    Solve(usize, &'a Relation),
 }
 
 #[derive(Debug)]
-pub(super) struct Plan {
-    pub steps: Vec<Step>,
-    pub variable_count: usize,
+pub(super) struct Plan<'a> {
+    pub steps: Vec<Step<'a>>,
     /// The steps from here on meet no open atom, so their matches are only counted.
     pub counted_from: usize,
     /// What each match counts for: the query's sign, times the domains of unmentioned variables.
@@ -76,21 +82,29 @@ pub(super) struct Plan {
     pub clauses: f64,
     pub work: f64,
     pub clause_length: usize,
+    /// The literals under the quantifiers of one match.
+    pub nested_length: f64,
 }
 
 pub(super) type IndexKinds = IndexSet<IndexKind, FixedState>;
 
-impl Plan {
+impl<'a> Plan<'a> {
     /// `sizes` has the domain size of each of the rule's variables.
-    pub fn new(query: Query, sizes: &[usize], tables: &[Table], indexes: &mut IndexKinds) -> Self {
+    pub fn new(
+        query: Query<'a>,
+        sizes: &[usize],
+        tables: &[Table],
+        indexes: &mut IndexKinds,
+    ) -> Self {
         let plan = Self {
             steps: Vec::new(),
-            variable_count: sizes.len(),
+
             counted_from: 0,
             multiplicity: query.sign,
             clauses: 0.0,
             work: 1.0,
             clause_length: 0,
+            nested_length: 0.0,
         };
         let mut planner = Planner { plan, query, sizes, tables, indexes, matches: 1.0 };
         for variable in planner.query.variables.clone() {
@@ -100,7 +114,9 @@ impl Plan {
             }
         }
         loop {
-            planner.add_filters();
+            planner.add_tests();
+            planner.add_lookups();
+            planner.add_quantifiers();
             if !planner.add_loop() {
                 return planner.plan;
             }
@@ -108,10 +124,10 @@ impl Plan {
     }
 }
 
-struct Planner<'a> {
-    plan: Plan,
+struct Planner<'a, 'r> {
+    plan: Plan<'r>,
     /// What is still to be placed. Its variables are the unbound ones.
-    query: Query,
+    query: Query<'r>,
     sizes: &'a [usize],
     tables: &'a [Table<'a>],
     indexes: &'a mut IndexKinds,
@@ -119,7 +135,7 @@ struct Planner<'a> {
     matches: f64,
 }
 
-impl Planner<'_> {
+impl<'r> Planner<'_, 'r> {
     fn unbound(&self, slot: Slot) -> Option<usize> {
         match slot {
             Slot::Variable(variable) if self.query.variables.contains(&variable) => Some(variable),
@@ -133,9 +149,11 @@ impl Planner<'_> {
 
     fn uses(&self, variable: usize) -> usize {
         let slots = self.query.conditions.iter().flat_map(|condition| &condition.slots);
+        let filtered = self.query.filters.iter().flat_map(|(filter, _)| filter.variables());
         slots
-            .chain(self.query.distinct.iter().flatten())
-            .filter(|&&slot| slot == Slot::Variable(variable))
+            .filter_map(|slot| slot.variable())
+            .chain(filtered)
+            .filter(|&other| other == variable)
             .count()
     }
 
@@ -150,7 +168,7 @@ impl Planner<'_> {
         table.count(condition.states) / known.map(|(_, &size)| size.max(1) as f64).product::<f64>()
     }
 
-    fn push(&mut self, step: Step, fan_out: f64, may_be_open: bool) {
+    fn push(&mut self, step: Step<'r>, fan_out: f64, may_be_open: bool) {
         self.plan.steps.push(step);
         self.matches *= fan_out;
         self.plan.work += self.matches;
@@ -161,17 +179,62 @@ impl Planner<'_> {
         }
     }
 
-    /// Places everything that needs no loop, evidence first.
-    fn add_filters(&mut self) {
+    /// The step for an equality or a comparison, if its variables are bound or it binds the last.
+    fn test_step(&self, (filter, value): &(Filter<'r>, bool)) -> Option<Step<'r>> {
+        let mut unbound = filter.variables();
+        unbound.retain(|variable| self.query.variables.contains(variable));
+        match (filter, &unbound[..]) {
+            (Filter::Equal(sides), []) => Some(Step::Equal(*sides, *value)),
+            (Filter::Compare(relation), []) => Some(Step::Compare(relation, *value)),
+            (Filter::Equal(sides), &[variable]) if *value => {
+                Some(Step::Copy(variable, sides[usize::from(sides[0] == Slot::Variable(variable))]))
+            }
+            (Filter::Compare(relation), &[variable]) if *value && relation.determines(variable) => {
+                Some(Step::Solve(variable, relation))
+            }
+            _ => None,
+        }
+    }
+
+    fn add_tests(&mut self) {
+        while let Some((position, step)) = (self.query.filters.iter().enumerate())
+            .find_map(|(position, filter)| Some((position, self.test_step(filter)?)))
+        {
+            self.query.filters.remove(position);
+            if let Step::Copy(variable, _) | Step::Solve(variable, _) = step {
+                self.bind(variable);
+            }
+            self.push(step, 1.0, false);
+        }
+    }
+
+    /// Places the quantifiers whose outer variables are bound. Each of their cubes is a plan of its own.
+    fn add_quantifiers(&mut self) {
+        for (filter, value) in std::mem::take(&mut self.query.filters) {
+            let may_be_open = filter.may_be_open(self.tables);
+            match filter {
+                Filter::Exists(queries, outer)
+                    if !outer.iter().any(|variable| self.query.variables.contains(variable)) =>
+                {
+                    let plan = |query| Plan::new(query, self.sizes, self.tables, self.indexes);
+                    let plans: Vec<Plan> = queries.into_iter().map(plan).collect();
+                    for inner in &plans {
+                        self.plan.work += self.matches * inner.work;
+                        self.plan.nested_length +=
+                            inner.clauses * (inner.clause_length as f64 + inner.nested_length);
+                    }
+                    self.push(Step::Exists(plans, value), 1.0, may_be_open);
+                }
+                filter => self.query.filters.push((filter, value)),
+            }
+        }
+    }
+
+    /// Places the conditions that need no loop, evidence first.
+    fn add_lookups(&mut self) {
         let is_ready = |planner: &Self, sides: &[Slot]| {
             sides.iter().all(|&slot| planner.unbound(slot).is_none())
         };
-        while let Some(position) =
-            self.query.distinct.iter().position(|sides| is_ready(self, sides))
-        {
-            let sides = self.query.distinct.remove(position);
-            self.push(Step::Differ(sides), 1.0, false);
-        }
         let tables = self.tables;
         self.query.conditions.sort_by_key(|condition| condition.may_be_open(tables));
         let mut position = 0;
@@ -231,7 +294,11 @@ impl Planner<'_> {
         let kept = conditions
             .iter()
             .any(|condition| condition.mentions(variable) && condition.may_be_open(self.tables));
-        (kept, self.uses(variable), std::cmp::Reverse(variable))
+        // Its term determines a derived variable, but not always the other way round.
+        let is_derived = self.query.filters.iter().any(|filter| {
+            matches!(filter, (Filter::Compare(relation), true) if relation.determines(variable) && relation.sides[0].variables() == [variable])
+        });
+        (!is_derived, kept, self.uses(variable), std::cmp::Reverse(variable))
     }
 
     /// Removes a condition, and binds its variables: the index to use, the key, and the targets.

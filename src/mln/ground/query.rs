@@ -1,8 +1,7 @@
 //! Conjunctive queries, and the rewritings that make them cheap to answer.
 
 use super::tables::{State, States, Table};
-use crate::mln::cubes::Cube;
-use crate::mln::rule::{Argument, Rule, Test};
+use crate::mln::rule::{Argument, Cube, Relation, Rule, Test};
 
 /// Each rewriting of a query can double it. They stop after this many levels.
 const MOST_REWRITINGS: usize = 10;
@@ -12,6 +11,12 @@ const MOST_REWRITINGS: usize = 10;
 pub(super) enum Slot {
     Variable(usize),
     Constant(u32),
+}
+
+impl Slot {
+    pub fn variable(self) -> Option<usize> {
+        if let Self::Variable(variable) = self { Some(variable) } else { None }
+    }
 }
 
 /// A literal of a query.
@@ -40,59 +45,113 @@ impl Condition {
     }
 }
 
+/// A test that is no atom.
 #[derive(Clone, Debug)]
-pub(super) struct Query {
+pub(super) enum Filter<'a> {
+    Equal([Slot; 2]),
+    Compare(&'a Relation),
+    /// That one of these has a match, given the values of these outer variables.
+    Exists(Vec<Query<'a>>, &'a [usize]),
+}
+
+impl Filter<'_> {
+    pub fn variables(&self) -> Vec<usize> {
+        match self {
+            Self::Equal(sides) => sides.iter().filter_map(|slot| slot.variable()).collect(),
+            Self::Compare(relation) => relation.variables(),
+            Self::Exists(_, outer) => outer.to_vec(),
+        }
+    }
+
+    pub fn may_be_open(&self, tables: &[Table]) -> bool {
+        matches!(self, Self::Exists(queries, _) if queries.iter().any(|query| query.may_be_open(tables)))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Query<'a> {
     pub conditions: Vec<Condition>,
-    /// Pairs that must differ.
-    pub distinct: Vec<[Slot; 2]>,
-    /// The variables that are still free, whether or not anything mentions them.
+    /// Each with the value that the conjunction wants of it.
+    pub filters: Vec<(Filter<'a>, bool)>,
+    /// The variables that are still to be bound, whether or not anything mentions them.
     pub variables: Vec<usize>,
     /// What each match counts for: one or minus one.
     pub sign: f64,
 }
 
-impl Query {
+impl<'a> Query<'a> {
     /// The groundings that the evidence does not rule out as matches of a cube. `None` if the cube
     /// contradicts itself. `constant` gives a constant's number in the world.
-    pub fn new(rule: &Rule, cube: &Cube, constant: impl Fn(usize, u32) -> u32) -> Option<Self> {
+    pub fn new(rule: &'a Rule, cube: &Cube, constant: &impl Fn(usize, u32) -> u32) -> Option<Self> {
+        Self::over(&rule.free, rule, rule.guards.iter().chain(cube), constant)
+    }
+
+    fn over<'b>(
+        variables: &[usize],
+        rule: &'a Rule,
+        tests: impl Iterator<Item = &'b (usize, bool)>,
+        constant: &impl Fn(usize, u32) -> u32,
+    ) -> Option<Self> {
         let slot = |argument: &Argument| match *argument {
             Argument::Variable(variable) => Slot::Variable(variable),
             Argument::Constant(kind, number) => Slot::Constant(constant(kind, number)),
         };
-        let sign = if rule.cover.value { -1.0 } else { 1.0 };
-        let variables = (0..rule.variables.len()).collect();
-        let mut query = Self { conditions: Vec::new(), distinct: Vec::new(), variables, sign };
-        let mut equal = Vec::new();
-        for &(test, value) in cube {
+        let (mut conditions, mut filters, mut equal) = (Vec::new(), Vec::new(), Vec::new());
+        for &(test, value) in tests {
             match &rule.tests[test] {
-                Test::Atom { predicate, arguments } => query.conditions.push(Condition {
+                Test::Atom { predicate, arguments } => conditions.push(Condition {
                     predicate: *predicate,
                     slots: arguments.iter().map(slot).collect(),
                     value,
                     states: States::of(&[fixed(value), State::OpenFalse, State::OpenTrue]),
                 }),
                 Test::Equal(sides) if value => equal.push(sides.each_ref().map(slot)),
-                Test::Equal(sides) => query.distinct.push(sides.each_ref().map(slot)),
+                Test::Equal(sides) => {
+                    filters.push((Filter::Equal(sides.each_ref().map(slot)), false))
+                }
+                Test::Compare(relation) => filters.push((Filter::Compare(relation), value)),
+                Test::Exists(quantifier) => {
+                    let inner =
+                        |cube: &'a Cube| Self::over(&quantifier.bound, rule, cube.iter(), constant);
+                    let queries = quantifier.cubes.iter().filter_map(inner).collect();
+                    filters.push((Filter::Exists(queries, &quantifier.outer), value));
+                }
             }
         }
-        query.unified(equal)
+        Self { conditions, filters, variables: variables.to_vec(), sign: 1.0 }.unified(equal)
     }
 
     /// With each of these pairs made one, if they can be.
     fn unified(mut self, mut pairs: Vec<[Slot; 2]>) -> Option<Self> {
         while let Some(pair) = pairs.pop() {
+            let is_replaceable = |variable: usize| {
+                let mut needing =
+                    self.filters.iter().filter(|(filter, _)| !matches!(filter, Filter::Equal(_)));
+                self.variables.contains(&variable)
+                    && !needing.any(|(filter, _)| filter.variables().contains(&variable))
+            };
             let (variable, replacement) = match pair {
                 [left, right] if left == right => continue,
-                [Slot::Variable(variable), other] | [other, Slot::Variable(variable)] => {
+                [Slot::Constant(_), Slot::Constant(_)] => return None,
+                [Slot::Variable(variable), other] | [other, Slot::Variable(variable)]
+                    if is_replaceable(variable) =>
+                {
                     (variable, other)
                 }
-                [Slot::Constant(_), Slot::Constant(_)] => return None,
+                _ => {
+                    self.filters.push((Filter::Equal(pair), true));
+                    continue;
+                }
             };
             self.variables.retain(|&kept| kept != variable);
             let in_conditions =
                 self.conditions.iter_mut().flat_map(|condition| &mut condition.slots);
-            let slots = in_conditions.chain(self.distinct.iter_mut().chain(&mut pairs).flatten());
-            slots
+            let in_filters = self.filters.iter_mut().filter_map(|(filter, _)| match filter {
+                Filter::Equal(sides) => Some(sides),
+                _ => None,
+            });
+            in_conditions
+                .chain(in_filters.chain(&mut pairs).flatten())
                 .filter(|slot| **slot == Slot::Variable(variable))
                 .for_each(|slot| *slot = replacement);
         }
@@ -100,16 +159,21 @@ impl Query {
     }
 
     pub fn may_be_open(&self, tables: &[Table]) -> bool {
-        self.conditions.iter().any(|condition| condition.may_be_open(tables))
+        self.conditions.iter().any(|condition| {
+            condition.may_be_open(tables) && condition.states.opened() != States::of(&[])
+        }) || self.filters.iter().any(|(filter, _)| filter.may_be_open(tables))
     }
 
     /// Queries for just the matches that hold in the data, or would after flipping one open atom.
     ///
     /// These are all that pseudo-likelihood needs, and with sparse data they are a sliver of the
     /// whole. There is one query for each set of conditions that can be the flipped atom.
+    /// Atoms in blocks, which flip in pairs, and those under quantifiers are not narrowed down.
     pub fn near_the_data(self, tables: &[Table]) -> Vec<Self> {
-        let open =
-            (0..self.conditions.len()).filter(|&index| self.conditions[index].may_be_open(tables));
+        let flips_alone = |condition: &Condition| {
+            condition.may_be_open(tables) && !tables[condition.predicate].has_blocks
+        };
+        let open = (0..self.conditions.len()).filter(|&index| flips_alone(&self.conditions[index]));
         let mut branches = vec![(self.clone(), None::<usize>)];
         for index in open {
             let value = self.conditions[index].value;
@@ -131,6 +195,33 @@ impl Query {
             }
         }
         branches.into_iter().map(|(query, _)| query).collect()
+    }
+
+    /// Splits a query that would loop over all the false atoms of a predicate, to find the few open
+    /// ones: into its matches with such an atom open, and those with it false. The second are often
+    /// settled by the evidence, and then need no join.
+    pub fn by_openness(self, tables: &[Table], level: usize, queries: &mut Vec<Self>) {
+        let is_loose = |variable: usize| {
+            self.variables.contains(&variable)
+                && !self
+                    .conditions
+                    .iter()
+                    .any(|other| other.mentions(variable) && other.is_sparse(tables))
+        };
+        let position = self.conditions.iter().position(|condition| {
+            let table = &tables[condition.predicate];
+            table.default == State::False
+                && table.count(condition.states.opened()) > 0.0
+                && condition.slots.iter().filter_map(|slot| slot.variable()).any(is_loose)
+        });
+        let Some(position) = position.filter(|_| level < MOST_REWRITINGS) else {
+            return queries.push(self);
+        };
+        for states in [self.conditions[position].states.opened(), States::of(&[State::False])] {
+            let mut part = self.clone();
+            part.conditions[position].states = states;
+            part.by_openness(tables, level + 1, queries);
+        }
     }
 
     /// Counts by complement: `[not R] = 1 - [R]`, for each negated evidence literal with a variable

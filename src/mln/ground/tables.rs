@@ -42,6 +42,11 @@ impl States {
         self.0 >> (cell.0 & 3) & 1 == 1
     }
 
+    /// Those of them that are open.
+    pub fn opened(self) -> Self {
+        Self(self.0 & Self::of(&[State::OpenFalse, State::OpenTrue]).0)
+    }
+
     pub fn contains(self, state: State) -> bool {
         self.admit(Cell::new(state, 0))
     }
@@ -54,6 +59,10 @@ pub(super) struct Cell(pub u32);
 impl Cell {
     fn new(state: State, atom: usize) -> Self {
         Self((atom as u32) << 2 | state as u32)
+    }
+
+    pub fn is(self, state: State) -> bool {
+        self.0 & 3 == state as u32
     }
 
     #[inline(always)]
@@ -106,6 +115,8 @@ pub(super) struct Table<'a> {
     /// How many atoms are in each state.
     counts: [f64; 4],
     pub cells: KeyMap,
+    /// Whether it has exactly-one arguments.
+    pub has_blocks: bool,
 }
 
 /// The open atoms of one predicate in one world, which have consecutive numbers.
@@ -160,13 +171,7 @@ impl<'a> Table<'a> {
         }
 
         let facts = &world.facts[predicate];
-        let keys = facts.arguments.chunks_exact(sizes.len()).map(|arguments| {
-            arguments
-                .iter()
-                .zip(&strides)
-                .map(|(&constant, stride)| u64::from(constant) * stride)
-                .sum::<u64>()
-        });
+        let keys = keys(&facts.arguments, &strides);
         let first = atoms.observed.len();
         let mut cells =
             KeyMap::new(bound, if opens_unlisted { bound as usize } else { facts.truths.len() });
@@ -205,7 +210,25 @@ impl<'a> Table<'a> {
         let mut counts = [0.0; 4];
         listed.iter().for_each(|cell| counts[(cell.0 & 3) as usize] += 1.0);
         counts[default as usize] += total - listed.len() as f64;
-        Ok(Self { sizes, strides, arguments: &facts.arguments, listed, default, counts, cells })
+        let has_blocks = !schema.predicates[predicate].exclusive.is_empty();
+        Ok(Self {
+            sizes,
+            strides,
+            arguments: &facts.arguments,
+            listed,
+            default,
+            counts,
+            cells,
+            has_blocks,
+        })
+    }
+
+    /// The keys of the atoms that are listed or open.
+    pub fn keys(&self) -> Box<dyn Iterator<Item = u64> + '_> {
+        match self.default {
+            State::False => Box::new(keys(self.arguments, &self.strides)),
+            _ => Box::new(0..self.sizes.iter().product()),
+        }
     }
 
     /// How many atoms are in one of these states.
@@ -219,6 +242,13 @@ impl<'a> Table<'a> {
     pub fn has_open_atoms(&self) -> bool {
         self.count(States::of(&[State::OpenFalse, State::OpenTrue])) > 0.0
     }
+}
+
+/// The key of each atom, given their arguments end to end.
+fn keys<'a>(arguments: &'a [u32], strides: &'a [u64]) -> impl Iterator<Item = u64> + Clone + 'a {
+    arguments.chunks_exact(strides.len()).map(move |arguments| {
+        arguments.iter().zip(strides).map(|(&constant, stride)| u64::from(constant) * stride).sum()
+    })
 }
 
 fn too_many_atoms(schema: &Schema, predicate: usize, total: f64, world: &str) -> Error {

@@ -5,13 +5,12 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::index::Index;
-use super::join::{Join, Match, Share};
+use super::join::{Evidence, Join, Match, Share};
 use super::plan::{Plan, Step};
-use super::tables::Table;
+
 use crate::error::{Error, Result};
-use crate::infer::{ClauseSink, Network, Owner};
-use crate::mln::facts::World;
+use crate::infer::{Circuit, ClauseSink, Network, Owner};
+
 use crate::mln::program::Program;
 use crate::mln::rule::Rule;
 
@@ -22,20 +21,31 @@ const MOST_PARTS: usize = 256;
 const MEMORY_PARTS: u64 = 4;
 /// Also keeps the number of literals within 32 bits.
 const MOST_BYTES: u64 = 16_000_000_000;
+/// What a literal under a quantifier takes.
+const NESTED_BYTES: usize = size_of::<Circuit>();
 /// Tasks report their use of memory in steps of this size.
 const REPORT_BYTES: usize = 1 << 18;
 
 pub(super) struct RulePlan<'a> {
     pub rule: &'a Rule,
-    pub owner: Owner,
-    pub plan: Plan,
+    /// The rule's position in the program.
+    pub number: usize,
+    /// None for a plan that counts the rule's groundings.
+    pub owner: Option<Owner>,
+    pub plan: Plan<'a>,
 }
 
-/// One world, ready for its joins.
+/// What the joins counted for one rule.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Count {
+    pub groundings: f64,
+    /// The violations that the evidence alone settles.
+    pub settled: f64,
+}
+
+/// One world and its joins.
 pub(super) struct Prepared<'a> {
-    pub world: &'a World,
-    pub tables: Vec<Table<'a>>,
-    pub indexes: Vec<Index>,
+    pub evidence: Evidence<'a>,
     pub plans: Vec<RulePlan<'a>>,
 }
 
@@ -52,19 +62,20 @@ struct Budget {
 }
 
 /// What one thread has found.
-struct Harvest {
+struct Harvest<'a> {
     sink: ClauseSink,
-    /// Weights, and violations of their rules that the evidence alone settles.
-    settled: Vec<(u32, f64)>,
+    /// Plans, and their matches that need no open atom.
+    settled: Vec<(&'a RulePlan<'a>, f64)>,
 }
 
-/// The network, and for each weight the violations that the evidence alone settles.
+/// The network of these joins and of `blocks`, and a count for each rule.
 pub(super) fn run(
     program: &Program,
     worlds: &[Prepared],
+    blocks: ClauseSink,
     atom_count: usize,
     memory: u64,
-) -> Result<(Network, Vec<f64>)> {
+) -> Result<(Network, Vec<Count>)> {
     let mut tasks = Vec::new();
     for world in worlds {
         for job in &world.plans {
@@ -93,24 +104,29 @@ pub(super) fn run(
 
     let budget = budget();
     let start = || Ok(Harvest { sink: ClauseSink::new(atom_count), settled: Vec::new() });
-    let work = |harvest: std::result::Result<Harvest, Failure>, task: &Task| {
-        let mut harvest = harvest?;
-        task.run(&budget, Some(&mut harvest))?;
-        Ok(harvest)
-    };
-    let harvests: Vec<_> = tasks.par_iter().fold(start, work).collect();
+    let harvests: Vec<_> = (tasks.par_iter())
+        .fold(start, |mut harvest, task| {
+            if let Ok(sound) = &mut harvest {
+                task.run(&budget, Some(sound))?;
+            }
+            harvest
+        })
+        .collect();
 
     let weight_count = program.soft_rules().count();
-    let (mut sinks, mut settled) = (Vec::new(), vec![0.0; weight_count]);
+    let (mut sinks, mut counts) = (vec![blocks], vec![Count::default(); program.rules.len()]);
     for harvest in harvests {
         let harvest = harvest.map_err(|failure| match failure {
             Failure::Memory => refusal(budget.limit),
             Failure::Broken(error) => error,
         })?;
-        harvest.settled.iter().for_each(|&(weight, count)| settled[weight as usize] += count);
+        for (job, matches) in harvest.settled {
+            let Count { groundings, settled } = &mut counts[job.number];
+            *if job.owner.is_some() { settled } else { groundings } += matches;
+        }
         sinks.push(harvest.sink);
     }
-    Ok((ClauseSink::merge(sinks, atom_count, weight_count), settled))
+    Ok((ClauseSink::merge(sinks, atom_count, weight_count), counts))
 }
 
 enum Failure {
@@ -119,37 +135,47 @@ enum Failure {
     Broken(Error),
 }
 
-impl Task<'_> {
+impl<'a> Task<'a> {
     /// The estimated size of the whole join's clauses.
     fn bytes(&self) -> f64 {
-        self.job.plan.clauses * ClauseSink::record_bytes(self.job.plan.clause_length) as f64
+        let Plan { clauses, clause_length, nested_length, .. } = self.job.plan;
+        clauses
+            * (ClauseSink::record_bytes(clause_length) as f64 + nested_length * NESTED_BYTES as f64)
     }
 
     /// Without a harvest, it only charges the budget.
     fn run(
         &self,
         budget: &Budget,
-        mut harvest: Option<&mut Harvest>,
+        mut harvest: Option<&mut Harvest<'a>>,
     ) -> std::result::Result<(), Failure> {
         let mut join =
-            Join::new(&self.job.plan, &self.world.tables, &self.world.indexes, self.share);
+            Join::new(&self.job.plan, &self.world.evidence, &self.job.rule.variables, self.share);
         let (mut literals, mut settled, mut unreported, mut broken) = (Vec::new(), 0.0, 0, false);
         let report = |bytes: usize| {
             budget.used.fetch_add(bytes as u64, Relaxed) + bytes as u64 <= budget.limit
         };
-        let hard = self.job.rule.is_hard();
-        let flow = join.run(!hard, &mut |Match { clause, multiplicity }| {
-            if clause.is_empty() {
+        let hard = matches!(self.job.owner, Some(Owner::HardRule(_)));
+        let flow = join.run(!hard, &mut |found| {
+            let Match { clause, nested, multiplicity } = found;
+            if clause.is_empty() && nested.is_empty() {
                 settled += multiplicity;
                 broken = hard;
                 return if broken { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
             }
-            if let Some(harvest) = &mut harvest {
-                literals.clear();
-                literals.extend_from_slice(clause);
-                harvest.sink.add(&mut literals, self.job.owner, multiplicity as i64);
+            match (&mut harvest, self.job.owner) {
+                (Some(harvest), Some(owner)) if nested.is_empty() => {
+                    literals.clear();
+                    literals.extend_from_slice(clause);
+                    harvest.sink.add(&mut literals, owner, multiplicity as i64);
+                }
+                (Some(harvest), Some(owner)) => {
+                    harvest.sink.add_circuit(found.circuit(), owner, multiplicity as i64)
+                }
+                _ => {}
             }
             unreported += ClauseSink::record_bytes(clause.len());
+            unreported += NESTED_BYTES * nested.iter().map(Circuit::size).sum::<usize>();
             let within = unreported < REPORT_BYTES || report(std::mem::take(&mut unreported));
             if within { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
@@ -158,16 +184,18 @@ impl Task<'_> {
         } else if flow.is_break() || !report(unreported) {
             return Err(Failure::Memory);
         }
-        if let (Some(harvest), Owner::Weight(weight)) = (harvest, self.job.owner) {
-            harvest.settled.push((weight, settled));
+        if let Some(harvest) = harvest {
+            harvest.settled.push((self.job, settled));
         }
         Ok(())
     }
 
     fn broken(&self, bindings: &[u32]) -> Error {
-        let Self { world: Prepared { world, .. }, job: RulePlan { rule, plan, .. }, .. } = self;
+        let (world, RulePlan { rule, plan, .. }) = (self.world.evidence.world, self.job);
         let binds = |step: &Step, wanted: usize| match step {
-            Step::Range { variable, .. } => *variable == wanted,
+            Step::Range { variable, .. } | Step::Copy(variable, _) | Step::Solve(variable, _) => {
+                *variable == wanted
+            }
             Step::Scan { targets, .. } => targets.contains(&(wanted, true)),
             _ => false,
         };
@@ -192,8 +220,8 @@ impl Task<'_> {
         let cause = format!(
             "the ground clauses need more than the {:.1} GB that there is room for; this rule has the most, about {:.1e} in {}",
             limit as f64 / 1e9,
-            self.job.plan.clauses,
-            self.world.world.name,
+            self.job.plan.clauses * self.job.plan.nested_length.max(1.0),
+            self.world.evidence.world.name,
         );
         let remedy = "guard the rule with an evidence predicate, or split the data into smaller worlds; in training, pseudo-likelihood needs far fewer";
         self.job.rule.place().error(cause, remedy)

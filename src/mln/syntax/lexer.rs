@@ -131,6 +131,9 @@ fn remedy_for(character: char) -> &'static str {
         '~' | '¬' => "write `!` for not",
         '→' | '⇒' | '↔' | '⇔' => "write `=>` for implies and `<=>` for equivalent",
         '\'' | '“' | '”' | '‘' | '’' => "quote constants with plain double quotes",
+        ':' => {
+            "utilities and other uses of `:` are not supported; put a constant that holds one in double quotes"
+        }
         '\0' => "save the file as UTF-8",
         _ => "remove it, or put the constant that holds it in double quotes",
     }

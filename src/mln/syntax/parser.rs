@@ -127,7 +127,10 @@ impl<'a> Parser<'a> {
                 ));
             }
             self.position += 2;
-            return Ok(Statement::Include { path: third.text.into(), offset: first.offset });
+            return Ok(Statement::Include {
+                path: third.text.into(),
+                span: first.offset..third.end(),
+            });
         }
         if first.kind == Kind::Name
             && second.is("=")
@@ -291,7 +294,7 @@ impl<'a> Parser<'a> {
         let is = |word: &str| {
             self.peek(0).text.eq_ignore_ascii_case(word) && self.peek(1).kind == Kind::Name
         };
-        (is("forall") || is("exist")).then(|| is("forall"))
+        (is("forall") || is("exist") || is("exists")).then(|| is("forall"))
     }
 
     fn unary(&mut self) -> Result<Formula> {
@@ -302,10 +305,16 @@ impl<'a> Parser<'a> {
             Formula::EitherSign(self.call()?)
         } else if let Some(universal) = self.quantifier() {
             let offset = self.advance().offset;
-            let mut variables = vec![self.advance().text.to_string()];
-            while self.eat(",") {
+            let mut variables = Vec::new();
+            while variables.is_empty() || self.eat(",") {
+                if !is_variable(self.peek(0).text) {
+                    return Err(
+                        self.unexpected("a variable", "write it as in EXIST x,y Friends(x,y)")
+                    );
+                }
                 variables.push(self.advance().text.into());
             }
+            self.skip_line_ends();
             Formula::Quantified { universal, variables, body: Box::new(self.formula()?), offset }
         } else if self.peek(0).is("[") || (self.peek(0).is("(") && !self.brackets_hold_a_term()) {
             let closing = if self.advance().is("[") { "]" } else { ")" };

@@ -10,7 +10,7 @@ pub(crate) enum Statement {
     /// `person motherOf(person)`
     Function { result: String, signature: Atom },
     /// `#include "more.mln"`
-    Include { path: String, offset: usize },
+    Include { path: String, span: Range<usize> },
     /// A formula. A bare atom of a new predicate is that predicate's declaration.
     Rule {
         strength: Strength,
@@ -90,27 +90,49 @@ pub(crate) enum TermKind {
     Arithmetic(String, Box<[Term; 2]>),
 }
 
-impl Formula {
-    /// Visits this formula and then its parts, from left to right.
-    pub fn visit(&mut self, visitor: &mut impl FnMut(&mut Formula)) {
+impl Term {
+    /// Visits this term and then the terms inside it.
+    pub fn visit(&mut self, visitor: &mut impl FnMut(&mut Term)) {
         visitor(self);
-        let parts: &mut [Formula] = match self {
+        let inner: &mut [Term] = match &mut self.kind {
+            TermKind::Call(call) => &mut call.arguments,
+            TermKind::Arithmetic(_, sides) => sides.as_mut(),
+            _ => &mut [],
+        };
+        inner.iter_mut().for_each(|term| term.visit(visitor));
+    }
+}
+
+impl Formula {
+    /// The formulas directly inside it.
+    pub fn parts(&mut self) -> &mut [Formula] {
+        match self {
             Self::Atom(_) | Self::EitherSign(_) | Self::Compare(_) => &mut [],
             Self::Not(body) | Self::Quantified { body, .. } => std::slice::from_mut(body),
             Self::And(parts) | Self::Or(parts) => parts,
             Self::Implies(sides) | Self::Equivalent(sides) => sides.as_mut(),
-        };
-        parts.iter_mut().for_each(|part| part.visit(visitor));
+        }
     }
 
-    /// Visits the arguments of every atom and the sides of every comparison.
+    /// An atom's arguments, or a comparison's sides.
+    pub fn terms(&mut self) -> &mut [Term] {
+        match self {
+            Self::Atom(atom) | Self::EitherSign(atom) => &mut atom.arguments,
+            Self::Compare(comparison) => &mut comparison.sides,
+            _ => &mut [],
+        }
+    }
+
+    /// Visits this formula and then its parts, from left to right.
+    pub fn visit(&mut self, visitor: &mut impl FnMut(&mut Formula)) {
+        visitor(self);
+        self.parts().iter_mut().for_each(|part| part.visit(visitor));
+    }
+
+    /// Visits every term, at any depth.
     pub fn visit_terms(&mut self, mut visitor: impl FnMut(&mut Term)) {
-        self.visit(&mut |formula| match formula {
-            Self::Atom(atom) | Self::EitherSign(atom) => {
-                atom.arguments.iter_mut().for_each(&mut visitor)
-            }
-            Self::Compare(comparison) => comparison.sides.iter_mut().for_each(&mut visitor),
-            _ => {}
+        self.visit(&mut |formula| {
+            formula.terms().iter_mut().for_each(|term| term.visit(&mut visitor))
         });
     }
 

@@ -34,7 +34,11 @@ impl Columns {
             ));
         };
         let (wanted, given) = (predicate.types.len(), self.arguments.len());
-        if wanted == given {
+        if predicate.is_function && (wanted != given || self.truth.is_some()) {
+            let remedy =
+                format!("list {wanted} columns: those of its arguments, then that of its value");
+            return Err(fail(format!("`{name}` is a function"), remedy));
+        } else if wanted == given {
             return Ok(());
         }
         Err(fail(

@@ -64,9 +64,15 @@ pub(crate) fn read_rows(
 
 fn locate(header: &Header, columns: &Columns, schema: &Schema) -> Result<Located> {
     let argument = |name: &String| header.column(name)?.ok_or_else(|| header.lacks(name));
-    let arity = columns.arguments.len();
+    let (name, arity, place) =
+        (&columns.predicate, columns.arguments.len(), || header.source.place(0));
     Ok(Located {
-        predicate: schema.predicate(&columns.predicate, arity, || header.source.place(0))?,
+        predicate: match schema.predicates.get(name) {
+            Some(found) if found.is_function => {
+                schema.function(name, arity.saturating_sub(1), place)?
+            }
+            _ => schema.predicate(name, arity, place)?,
+        },
         arguments: columns.arguments.iter().map(argument).collect::<Result<_>>()?,
         truth: match &columns.truth {
             Some(name) => header.column(name)?.map_or(Truth::Always(None), Truth::Column),

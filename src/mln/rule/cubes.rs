@@ -21,11 +21,11 @@ pub(super) enum Logic {
 }
 
 /// A conjunction: tests, and the value that each must have.
-pub(super) type Cube = Vec<(usize, bool)>;
+pub(in crate::mln) type Cube = Vec<(usize, bool)>;
 
 /// The groundings in which a formula has `value` are those that match one of `cubes`.
 #[derive(Clone, Debug)]
-pub(super) struct Cover {
+pub(in crate::mln) struct Cover {
     pub value: bool,
     pub cubes: Vec<Cube>,
 }
@@ -40,12 +40,16 @@ impl Logic {
     }
 
     /// Cubes for the value false, which may overlap, as those of a hard rule can.
-    pub fn falsifying_cover(&self) -> Option<Cover> {
-        let conjuncts =
-            if let Self::And(parts) = self { parts } else { std::slice::from_ref(self) };
+    pub fn falsifying_cover(self) -> Option<Cover> {
+        Some(Cover { value: false, cubes: self.negated().cubes()? })
+    }
+
+    /// Cubes for the value true, which may overlap. `None` if there are too many.
+    pub fn cubes(&self) -> Option<Vec<Cube>> {
+        let disjuncts = if let Self::Or(parts) = self { parts } else { std::slice::from_ref(self) };
         let mut leaves = [Vec::new(), Vec::new()];
-        conjuncts.iter().try_for_each(|part| part.expand(&mut Vec::new(), &mut leaves))?;
-        Some(Cover { value: false, cubes: std::mem::take(&mut leaves[0]) })
+        disjuncts.iter().try_for_each(|part| part.expand(&mut Vec::new(), &mut leaves))?;
+        Some(std::mem::take(&mut leaves[1]))
     }
 
     fn expand(&self, path: &mut Cube, leaves: &mut [Vec<Cube>; 2]) -> Option<()> {
@@ -73,10 +77,39 @@ impl Logic {
         }
     }
 
+    pub fn tests(&self) -> Vec<usize> {
+        match self {
+            Self::Constant(_) => Vec::new(),
+            Self::Test(test) => vec![*test],
+            Self::Not(body) => body.tests(),
+            Self::And(parts) | Self::Or(parts) => parts.iter().flat_map(Self::tests).collect(),
+            Self::Equivalent(sides) => sides.iter().flat_map(Self::tests).collect(),
+        }
+    }
+
+    /// A conjunction or a disjunction, none of whose parts is of the same kind.
+    pub fn joined(is_conjunction: bool, parts: Vec<Self>) -> Self {
+        let mut flat = Vec::new();
+        for part in parts {
+            match (part, is_conjunction) {
+                (Self::And(inner), true) | (Self::Or(inner), false) => flat.extend(inner),
+                (part, _) => flat.push(part),
+            }
+        }
+        match flat.len() {
+            0 => Self::Constant(is_conjunction),
+            1 => flat.remove(0),
+            _ if is_conjunction => Self::And(flat),
+            _ => Self::Or(flat),
+        }
+    }
+
     pub fn negated(self) -> Self {
         match self {
             Self::Constant(value) => Self::Constant(!value),
             Self::Not(body) => *body,
+            Self::And(parts) => Self::Or(parts.into_iter().map(Self::negated).collect()),
+            Self::Or(parts) => Self::And(parts.into_iter().map(Self::negated).collect()),
             other => Self::Not(Box::new(other)),
         }
     }
@@ -99,11 +132,7 @@ impl Logic {
                         part => open.push(part),
                     }
                 }
-                match (open.is_empty(), deciding) {
-                    (true, _) => Self::Constant(!deciding),
-                    (false, true) => Self::Or(open),
-                    (false, false) => Self::And(open),
-                }
+                Self::joined(!deciding, open)
             }
             Self::Equivalent(sides) => {
                 match [sides[0].given(test, value), sides[1].given(test, value)] {

@@ -1,0 +1,173 @@
+//! A formula with its names resolved and its types checked, ready to ground.
+
+mod arithmetic;
+mod compiler;
+mod cubes;
+mod variables;
+
+pub(super) use self::arithmetic::{Relation, integer};
+use self::compiler::{Compiler, MOST_TESTS, too_intricate};
+use self::cubes::Cover;
+pub(super) use self::cubes::Cube;
+pub(super) use self::variables::separated;
+use super::schema::Schema;
+use super::syntax::{Formula, Strength};
+use crate::error::Result;
+use crate::source::{Place, Source};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Argument {
+    /// The number of one of the rule's variables.
+    Variable(usize),
+    /// A constant's type, and its number among those that the schema has for that type.
+    Constant(usize, u32),
+}
+
+impl Argument {
+    fn variable(&self) -> Option<usize> {
+        if let Self::Variable(variable) = *self { Some(variable) } else { None }
+    }
+}
+
+/// What a formula is built from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Test {
+    Atom { predicate: usize, arguments: Vec<Argument> },
+    Equal([Argument; 2]),
+    Compare(Relation),
+    Exists(Quantifier),
+}
+
+/// That some values of the `bound` variables match one of the cubes. FORALL is a negation of this.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Quantifier {
+    pub bound: Vec<usize>,
+    /// The other variables that it mentions.
+    pub outer: Vec<usize>,
+    pub cubes: Vec<Cube>,
+}
+
+impl Test {
+    /// The arguments of an atom or an equality.
+    pub fn arguments(&self) -> &[Argument] {
+        match self {
+            Self::Atom { arguments, .. } => arguments,
+            Self::Equal(sides) => sides,
+            Self::Compare(_) | Self::Exists(_) => &[],
+        }
+    }
+
+    /// The variables that it depends on.
+    fn variables(&self) -> Vec<usize> {
+        match self {
+            Self::Compare(relation) => relation.variables(),
+            Self::Exists(quantifier) => quantifier.outer.clone(),
+            _ => self.arguments().iter().filter_map(Argument::variable).collect(),
+        }
+    }
+}
+
+/// A rule as it stands in a file.
+#[derive(Clone, Debug)]
+pub(super) struct Written {
+    pub source: Source,
+    pub offset: usize,
+
+    pub statement: usize,
+    /// The formula on one line, which names the rule in every output.
+    pub text: String,
+    pub strength: Strength,
+    pub formula: Formula,
+}
+
+impl Written {
+    /// Another formula in the same place.
+    pub fn with(&self, formula: Formula) -> Self {
+        Self { source: self.source.clone(), text: formula.to_string(), formula, ..*self }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Rule {
+    pub(super) written: Written,
+    /// Each variable's name and type. One that stands for a compound term has that term's text.
+    pub(super) variables: Vec<(String, usize)>,
+    /// Those that no quantifier binds. A grounding gives them values that pass the guards.
+    pub(super) free: Vec<usize>,
+    pub(super) guards: Cube,
+    pub(super) tests: Vec<Test>,
+    /// Its cubes leave the guards out.
+    pub(super) cover: Cover,
+}
+
+impl Rule {
+    /// Adds the rule's constants to the schema. Templates are checked as if they were plain rules.
+    pub(super) fn compile(written: Written, schema: &mut Schema) -> Result<Self> {
+        let mut formula = separated(&written.formula);
+        let variables = variables::types(&mut formula, schema, &written.source)?;
+        let too_intricate = || too_intricate(written.source.place(written.offset));
+        if variables.len() > MOST_TESTS {
+            return Err(too_intricate());
+        }
+        let mut compiler = Compiler::new(&written.source, schema, variables.into_iter().collect());
+        let logic = compiler.lower(&formula)?;
+        let Compiler { variables, owners, mut guards, tests, .. } = compiler;
+        let cover = match written.strength {
+            _ if tests.len() > MOST_TESTS => None,
+            Strength::Hard => logic.falsifying_cover(),
+            _ => logic.disjoint_cover(),
+        };
+        let cover = cover.ok_or_else(too_intricate)?;
+        let free = (0..owners.len()).filter(|&variable| owners[variable] == 0).collect();
+        Ok(Self { written, variables, free, guards: guards.swap_remove(0), tests, cover })
+    }
+
+    pub fn text(&self) -> &str {
+        &self.written.text
+    }
+
+    pub fn place(&self) -> Place {
+        self.written.source.place(self.written.offset)
+    }
+
+    /// The position of its statement among the program's rules. Copies and clauses of one share it.
+    pub fn statement(&self) -> usize {
+        self.written.statement
+    }
+
+    pub fn is_hard(&self) -> bool {
+        self.written.strength == Strength::Hard
+    }
+
+    /// Whether training must leave its weight as it is written.
+    pub fn is_fixed(&self) -> bool {
+        matches!(self.written.strength, Strength::Fixed(_))
+    }
+
+    /// The weight written before it, if there is one.
+    pub fn weight(&self) -> Option<f64> {
+        match self.written.strength {
+            Strength::Weight(weight) | Strength::Fixed(weight) => Some(weight),
+            Strength::Unweighted | Strength::Hard => None,
+        }
+    }
+
+    pub(super) fn mentions(&self, wanted: usize) -> bool {
+        self.tests
+            .iter()
+            .any(|test| matches!(test, Test::Atom { predicate, .. } if *predicate == wanted))
+    }
+
+    /// Whether it is one atom of this predicate, or its negation, with all variables distinct.
+    pub(super) fn is_unit_rule_for(&self, wanted: usize) -> bool {
+        let general = |arguments: &[Argument]| arguments.len() == self.variables.len();
+        matches!(&self.tests[..], [Test::Atom { predicate, arguments }] if *predicate == wanted && general(arguments))
+            && !self.cover.cubes.is_empty()
+    }
+
+    /// The types whose constants it takes as integers.
+    pub(super) fn integer_types(&self) -> impl Iterator<Item = usize> {
+        let compared = self.tests.iter().filter(|test| matches!(test, Test::Compare(_)));
+        compared.flat_map(Test::variables).map(|variable| self.variables[variable].1)
+    }
+}

@@ -1,0 +1,89 @@
+//! Signs that the rules do not say what their author meant.
+
+use super::facts::World;
+use super::program::Program;
+use super::rule::{Argument, Rule, Test};
+use crate::error::suggestion;
+use crate::infer::Network;
+
+/// The most constants or rules that get a warning of their own.
+const MOST_WARNINGS: usize = 10;
+
+/// A warning for each constant of a rule that is not declared and is in no fact of these worlds.
+/// With `only_declared_types`, a type that has no list of its own may have any constants: a trained
+/// model names many that new data lacks.
+pub(crate) fn stray_constants(
+    program: &Program,
+    worlds: &[World],
+    only_declared_types: bool,
+) -> Vec<String> {
+    let schema = &program.schema;
+    let mut strays: indexmap::IndexMap<(usize, u32), &Rule> = Default::default();
+    for rule in &program.rules {
+        for argument in rule.tests.iter().flat_map(Test::arguments) {
+            if let Argument::Constant(kind, number) = *argument
+                && program.is_undeclared(kind, number)
+                && (!only_declared_types || program.has_declared_constants(kind))
+            {
+                strays.entry((kind, number)).or_insert(rule);
+            }
+        }
+    }
+    if strays.is_empty() {
+        return Vec::new();
+    }
+    let mut in_use: Vec<foldhash::HashSet<&str>> = vec![Default::default(); schema.types.len()];
+    for world in worlds {
+        for (kind, used) in world.constants_in_facts(schema).into_iter().enumerate() {
+            let named = world.domains[kind].iter().zip(used);
+            in_use[kind].extend(named.filter(|(_, used)| *used).map(|(name, _)| &**name));
+        }
+    }
+    strays
+        .retain(|&(kind, number), _| !in_use[kind].contains(&*schema.types[kind][number as usize]));
+    let describe = |(&(kind, number), rule): (&(usize, u32), &&Rule)| {
+        let name = &schema.types[kind][number as usize];
+        let declared =
+            schema.types[kind].iter().zip(0..).filter(|(_, at)| !program.is_undeclared(kind, *at));
+        let mut known: Vec<&str> =
+            declared.map(|(name, _)| &**name).chain(in_use[kind].iter().copied()).collect();
+        known.sort_unstable();
+        format!(
+            "{}: the {} `{name}` is not declared and is in no fact, so `{}` never applies to anything in the data; {}",
+            rule.place(),
+            schema.type_name(kind),
+            rule.text(),
+            suggestion(name, known).unwrap_or_else(|| "check its spelling, or declare it".into()),
+        )
+    };
+    shortened(strays.iter().take(MOST_WARNINGS).map(describe).collect(), strays.len(), "constants")
+}
+
+/// A warning for each statement none of whose weights has a clause in the training network.
+pub(crate) fn idle_rules(program: &Program, network: &Network) -> Vec<String> {
+    let used = network.weights_used();
+    let weights: Vec<(&Rule, bool)> = program
+        .soft_rules()
+        .zip(0..)
+        .map(|(rule, weight)| (rule, used.binary_search(&weight).is_ok()))
+        .collect();
+    let statements = weights.chunk_by(|left, right| left.0.statement() == right.0.statement());
+    let idle: Vec<&Rule> = statements
+        .filter(|copies| !copies.iter().any(|copy| copy.1))
+        .map(|copies| copies[0].0)
+        .collect();
+    let describe = |rule: &&Rule| {
+        format!(
+            "{}: `{}` never applies: the evidence settles it, so the training data says nothing of its weight",
+            rule.place(),
+            program.statement_text(rule)
+        )
+    };
+    shortened(idle.iter().take(MOST_WARNINGS).map(describe).collect(), idle.len(), "rules")
+}
+
+fn shortened(mut warnings: Vec<String>, count: usize, things: &str) -> Vec<String> {
+    let more = count - warnings.len();
+    warnings.extend((more > 0).then(|| format!("the same goes for {more} more {things}")));
+    warnings
+}
