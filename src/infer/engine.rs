@@ -103,6 +103,17 @@ impl Engine {
         self.shards.iter_mut().for_each(Shard::restore);
     }
 
+    /// From now on, the chains that did not mix in the last step restart at the data for each.
+    pub fn restart_stuck_chains(&mut self, data: &[bool]) {
+        let data = data.into();
+        self.shards.iter_mut().for_each(|shard| shard.restart_if_stuck(&data));
+    }
+
+    /// Roughly the nanoseconds that a step of training now takes on one core.
+    pub fn step_work(&self) -> usize {
+        self.shards.iter().map(Shard::window_work).sum()
+    }
+
     fn start(&mut self, weights: &[f64], words: usize, start: Start) {
         self.shards.par_iter_mut().for_each(|shard| shard.start(weights, words, start));
     }
@@ -138,7 +149,7 @@ impl Engine {
         let length = block_length(self.exact.len(), LEAST_PARTS);
         let exact: Vec<_> = self.exact.par_chunks(length).map(solve).collect();
 
-        let work: usize = self.shards.iter().map(Shard::window_work).sum();
+        let work = self.step_work();
         // Only Newton's few long steps, which ask for the covariance, repay more than one window.
         let windows =
             (STEP_WORK / work.max(1)).clamp(1, if purpose.is_some() { MOST_WINDOWS } else { 1 });

@@ -125,8 +125,11 @@ pub(super) fn by_newton(
     log: &mut Log,
 ) -> Minimum {
     let mut newton = Newton::new(loss, start, job.penalty, job.tolerance);
+    // A second attempt numbers its steps after those of the first.
+    let earlier = log.history.last().map_or(0, |(iteration, _)| iteration.number + 1);
     loop {
-        let iteration = newton.iteration();
+        let iteration =
+            Iteration { number: earlier + newton.iteration().number, ..newton.iteration() };
         if let Some(stop_reason) = log.record(iteration, newton.stopped(), job.max_iterations) {
             let weights = newton.weights().to_vec();
             return Minimum {

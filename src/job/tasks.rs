@@ -140,6 +140,9 @@ fn advice(stop_reason: StopReason, unbounded: &[String]) -> Option<String> {
         StopReason::ChainsDidNotMix => {
             "the weights may be far from the optimum. Raise train.l2, set inference.method = \"auto\", or set train.objective = \"pseudo-likelihood\""
         }
+        StopReason::WithinNoiseNearData => {
+            "the model has modes that chains cannot cross, as transitivity rules make. So they were restarted at the data for each step (contrastive divergence), and the weights fit the likelihood only among the worlds near the data. Judge them on held-out data"
+        }
         StopReason::NoStepFound => {
             "the weights may be far from the optimum. Raise train.l2, and rescale any feature whose values are very large"
         }

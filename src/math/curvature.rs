@@ -16,6 +16,9 @@ pub(crate) const DENSE_LIMIT: usize = 256;
 /// Reweighting is tempered until the log weights of the draws have at most this standard deviation.
 const WIDEST_TILT: f64 = 0.8;
 
+/// An approximate solve stops at a turn that gains less than this share of the mean turn.
+const LEAST_GAIN: f64 = 0.1;
+
 /// For each statistic, what one unit of it adds to each feature.
 pub(crate) type Basis = Arc<Rows<(u32, f64)>>;
 
@@ -250,7 +253,7 @@ impl Curvature {
     /// A step needs no more digits than its Hessian has. So where that is dear and approximate, this
     /// stops once a turn adds little to `x . right` against the mean turn (Nash and Sofer, 1990).
     pub fn solve(&self, ridge: f64, right: &[f64], free: impl Fn(usize) -> bool) -> Vec<f64> {
-        let least_gain = if self.dense.is_some() { 0.0 } else { 0.1 };
+        let least_gain = if self.dense.is_some() { 0.0 } else { LEAST_GAIN };
         let inverse: Vec<f64> = (self.diagonal().iter().enumerate())
             .map(|(index, value)| if free(index) { (value + ridge).recip() } else { 0.0 })
             .collect();

@@ -51,6 +51,11 @@ impl Likelihood {
         self.clamped.begin_training(weights, None);
     }
 
+    /// Gives up on the chains that do not mix, for contrastive divergence.
+    pub fn restart_stuck_chains(&mut self, data: &[bool]) {
+        self.free.restart_stuck_chains(data);
+    }
+
     fn slope(&mut self, weights: &[f64], effort: Effort, purpose: Option<Purpose>) -> Slope {
         let free = self.free.moments(weights, effort, purpose);
         let clamped = self.clamped.moments(
@@ -118,7 +123,8 @@ impl SecondOrder for Likelihood {
         let Slope { loss, gradient, noise, curvature, mixing } =
             self.slope(weights, Effort::Step, Some(self.purpose));
         let curvature = curvature.expect("it was asked for");
-        Expansion { loss, gradient, curvature, noise, trusted: mixing == Mixing::Settled }
+        let work = (self.free.step_work() + self.clamped.step_work()) as f64;
+        Expansion { loss, gradient, curvature, noise, trusted: mixing == Mixing::Settled, work }
     }
 
     fn conclude(&mut self, kept: bool) {

@@ -216,6 +216,6 @@ impl SecondOrder for PseudoLikelihood {
         }
         let mut curvature = Curvature::zero(weights.len(), Purpose::Steps);
         curvature.add_independent(&self.changes, variances);
-        Expansion { loss, gradient, curvature, noise: Vec::new(), trusted: true }
+        Expansion { loss, gradient, curvature, noise: Vec::new(), trusted: true, work: 0.0 }
     }
 }

@@ -49,7 +49,7 @@ pub(crate) fn stray_constants(
             declared.map(|(name, _)| &**name).chain(in_use[kind].iter().copied()).collect();
         known.sort_unstable();
         format!(
-            "{}: the {} `{name}` is not declared and is in no fact, so `{}` never applies to anything in the data; {}",
+            "{}: the {} `{name}` is not declared and is in no fact, so the atom that names it never applies in `{}`; {}",
             rule.place(),
             schema.type_name(kind),
             rule.text(),

@@ -23,8 +23,11 @@ const NOISE_PROBES: usize = 16;
 /// Long ones average themselves, so they stop at about this many entries in all.
 const NOISE_ENTRIES: usize = 4096;
 const SMALLEST_RADIUS: f64 = 1e-9;
-/// Steps in a row on chains that have not settled, after which more will not help.
+/// Steps in a row on chains that have not settled, after which more will not help; and
+/// the work, about in nanoseconds, after which a few are enough.
 const MOST_UNTRUSTED: usize = 12;
+const FEW_UNTRUSTED: usize = 3;
+const UNTRUSTED_WORK: f64 = 1e9;
 
 pub(crate) struct Newton {
     penalty: Penalty,
@@ -33,6 +36,8 @@ pub(crate) struct Newton {
     here: Expansion,
     /// The most that a step may change any weight.
     radius: f64,
+    /// What the last step that reached the radius needed.
+    damping: f64,
     untrusted_steps: usize,
     iteration: Iteration,
     stopped: Option<StopReason>,
@@ -55,6 +60,7 @@ impl Newton {
             weights,
             here,
             radius: 1.0,
+            damping: 0.0,
             untrusted_steps: 0,
             iteration,
             stopped: None,
@@ -84,13 +90,18 @@ impl Newton {
         self.iteration.number += 1;
         self.iteration.step = 0.0;
         let noise = self.noise();
-        let mut damping = LEAST_DAMPING;
-        let mut proposal = self.propose(damping);
+        let mut proposal = self.propose(LEAST_DAMPING);
         let at_optimum = !self.here.noise.is_empty()
             && proposal.promise <= (NOISE_MULTIPLE * noise).max(NEGLIGIBLE_PROMISE);
-        while proposal.length > self.radius && damping.is_finite() {
-            damping = (4.0 * damping).max(self.penalty.l2.max(1e-3));
-            proposal = self.propose(damping);
+        let is_damped = proposal.length > self.radius;
+        if is_damped {
+            // Each try is a solve, so the search starts near where the last one ended.
+            self.damping = (self.damping / 8.0).max(self.penalty.l2.max(1e-3));
+            proposal = self.propose(self.damping);
+            while proposal.length > self.radius && self.damping.is_finite() {
+                self.damping *= (1.2 * proposal.length / self.radius).clamp(2.0, 8.0);
+                proposal = self.propose(self.damping);
+            }
         }
         if at_optimum && self.here.trusted {
             // This last step removes the older noise, and is too small to need checking.
@@ -110,7 +121,8 @@ impl Newton {
         {
             self.radius = proposal.length / 3.0;
         } else if gain > proposal.promise / 2.0 {
-            self.radius = self.radius.max(2.0 * proposal.length);
+            self.radius =
+                self.radius.max(2.0 * if is_damped { self.radius } else { proposal.length });
         }
         if kept {
             (self.weights, self.here, self.iteration.step) =
@@ -125,7 +137,9 @@ impl Newton {
 
         self.untrusted_steps = if self.here.trusted { 0 } else { self.untrusted_steps + 1 };
         let rounding = self.here.loss.map_or(0.0, |loss| 1e-13 * loss.abs().max(1.0));
-        self.stopped = self.stopped.or(if self.untrusted_steps >= MOST_UNTRUSTED {
+        let patience =
+            ((UNTRUSTED_WORK / self.here.work) as usize).clamp(FEW_UNTRUSTED, MOST_UNTRUSTED);
+        self.stopped = self.stopped.or(if self.untrusted_steps >= patience {
             Some(StopReason::ChainsDidNotMix)
         } else if !kept && proposal.promise < rounding {
             Some(StopReason::NoMoreProgress)

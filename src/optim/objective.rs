@@ -36,6 +36,8 @@ pub(crate) struct Expansion {
     pub noise: Vec<Vec<f64>>,
     /// False if the chains behind this had not settled.
     pub trusted: bool,
+    /// Roughly the nanoseconds that they ran for.
+    pub work: f64,
 }
 
 /// `l1 |w|_1 + l2 / 2 |w|^2`, over all weights but one run of them.
@@ -144,6 +146,9 @@ pub enum StopReason {
     NoMoreProgress,
     /// The sampled gradient could not be told from its own noise.
     WithinNoise,
+    /// The same, but chains did not mix, and so were restarted at the data for each step. The weights
+    /// are those of contrastive divergence: they fit the likelihood among the worlds near the data.
+    WithinNoiseNearData,
     /// Ten passes brought no better score on the validation data. The best pass was kept.
     NoBetterOnValidation,
     /// With sampled gradients, ten passes hardly moved the weights.
@@ -168,6 +173,7 @@ impl StopReason {
             Self::SmallGradient
                 | Self::NoMoreProgress
                 | Self::WithinNoise
+                | Self::WithinNoiseNearData
                 | Self::NoBetterOnValidation
                 | Self::WeightsSettled
         )
@@ -180,6 +186,7 @@ impl fmt::Display for StopReason {
             Self::SmallGradient => "gradient below tolerance",
             Self::NoMoreProgress => "objective stopped improving",
             Self::WithinNoise => "gradient within sampling noise",
+            Self::WithinNoiseNearData => "gradient within sampling noise near the data",
             Self::NoBetterOnValidation => "validation score stopped improving",
             Self::WeightsSettled => "weights stopped moving",
             Self::NoFiniteOptimum => "no finite optimum",

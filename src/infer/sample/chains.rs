@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::counter::Counter;
 use super::gibbs::{Beliefs, Gibbs};
-use super::mc_sat::{Factors, McSat};
+use super::mc_sat::{Factors, McSat, Yield};
 use super::schedule::Schedule;
 use super::starts::dispersed;
 use super::window::{Trace, Window};
@@ -18,9 +18,16 @@ const VISIT_WORK: usize = 15;
 /// MC-SAT moves are thinned until a step costs this many Gibbs sweeps, plus a little.
 const STEP_SWEEPS: usize = 8;
 const STEP_ALLOWANCE: usize = 20_000;
+/// Under `auto`, moves that yield less than one flip for this many factors looked at are not worth
+/// that. They get this much work, or a quarter of a sweep.
+const VISITS_PER_FLIP: usize = 100;
+const BARREN_WORK: usize = 400_000;
 /// MC-SAT's tables take about 100 bytes a clause. On more clauses than this, `auto` goes without
 /// them unless some are hard.
 const MOST_ASSISTED: usize = 4_000_000;
+/// The factors that one chain's move may always look at.
+const LEAST_REACH: usize = 30_000;
+const MOST_IDLE_STEPS: usize = 1000;
 /// Sweeps between reports of progress.
 const REPORT_EVERY: usize = 32;
 
@@ -39,6 +46,8 @@ pub(crate) enum Start<'a> {
     Dispersed,
     /// Most at this world, which satisfies the hard clauses.
     At(&'a [bool]),
+    /// All at this world.
+    AllAt(&'a [bool]),
 }
 
 /// What to note during a run of sweeps.
@@ -67,6 +76,8 @@ pub(super) struct Chains {
     seeds: Vec<u32>,
     /// One seed in this many moves in each step. It changes only between runs.
     stride: usize,
+    /// What the moves have done, with the past fading by half in each run.
+    yielded: Yield,
     costs: Vec<f64>,
     key: Key,
     /// Sweeps so far, which with the word's number keys each sweep's random stream.
@@ -89,6 +100,7 @@ impl Chains {
             slow: vec![moves == Moves::Everywhere; network.atom_count],
             seeds: Vec::new(),
             stride: 1,
+            yielded: Yield::default(),
             costs: Vec::new(),
             key,
             clock: 0,
@@ -103,11 +115,12 @@ impl Chains {
         let key = self.key.child(self.clock);
         let begin = |word: usize| match start {
             // One word starts elsewhere, in case the model has modes that the data is not in.
-            Start::At(world) if word > 0 => {
+            Start::At(_) if word == 0 => dispersed(&self.network, &self.costs, key.child(0)),
+            Start::At(world) | Start::AllAt(world) => {
                 let truth = |atom: usize| if world[self.atoms[atom] as usize] { !0 } else { 0 };
                 Worlds::new(self.atoms.len(), truth)
             }
-            _ => dispersed(&self.network, &self.costs, key.child(word as u64)),
+            Start::Dispersed => dispersed(&self.network, &self.costs, key.child(word as u64)),
         };
         self.words = (0..words).into_par_iter().map(begin).collect();
     }
@@ -135,13 +148,8 @@ impl Chains {
         let before = self.seeds.len();
         self.seeds = (0..chosen.len() as u32).filter(|&atom| chosen[atom as usize]).collect();
         if self.seeds.len() > 2 * before {
-            // A first guess, until a run has measured it: a move looks at a few atoms' factors.
-            self.stride = 1;
-            self.pace(
-                4 * VISIT_WORK
-                    * self.seeds.len()
-                    * (self.network.clauses.items().len() / chosen.len()),
-            );
+            // One move a step, until runs have measured what more would cost.
+            self.stride = self.seeds.len();
         }
         if !self.seeds.is_empty() && self.factors.is_none() {
             self.factors = Some(Factors::new(&self.network));
@@ -149,13 +157,21 @@ impl Chains {
     }
 
     fn step_budget(&self) -> usize {
-        STEP_SWEEPS * self.gibbs_work + STEP_ALLOWANCE
+        let (full, Yield { visits, flips }) =
+            (STEP_SWEEPS * self.gibbs_work + STEP_ALLOWANCE, self.yielded);
+        if self.moves == Moves::Everywhere || flips * VISITS_PER_FLIP > visits {
+            full
+        } else {
+            full.min(BARREN_WORK.max(self.gibbs_work / 4))
+        }
     }
 
-    /// Adjusts the stride, given what a step costs with the present one.
+    /// Adjusts the stride, given what a step costs with the present one. Where a single move costs
+    /// more than a step may, the stride passes the number of seeds, and most steps have no move.
     fn pace(&mut self, step_work: usize) {
         let stride = self.stride.saturating_mul(step_work).div_ceil(self.step_budget());
-        self.stride = stride.max(self.stride / 2).clamp(1, self.seeds.len());
+        self.stride =
+            stride.max(self.stride / 8).clamp(1, self.seeds.len().saturating_mul(MOST_IDLE_STEPS));
     }
 
     /// Whether hard or heavy clauses lock some of these atoms, and no MC-SAT move may free them.
@@ -181,26 +197,34 @@ impl Chains {
 
     pub fn run(&mut self, sweeps: usize, watch: Watch) -> Window {
         let words = self.words.par_iter().enumerate();
-        let (traces, visits): (_, Vec<usize>) =
+        let (traces, yields): (_, Vec<Yield>) =
             words.map(|(word, worlds)| self.run_word(word, worlds, sweeps, watch)).unzip();
         self.clock += sweeps as u64;
         if self.uses_mc_sat() {
-            self.pace(VISIT_WORK * visits.iter().sum::<usize>() / (sweeps * visits.len()).max(1));
+            let visits: usize = yields.iter().map(|word| word.visits).sum();
+            let flips: usize = yields.iter().map(|word| word.flips).sum();
+            self.yielded = Yield {
+                visits: self.yielded.visits / 2 + visits,
+                flips: self.yielded.flips / 2 + flips,
+            };
+            if visits > 0 {
+                self.pace(VISIT_WORK * visits / (sweeps * yields.len()));
+            }
         }
         Window { traces }
     }
 
-    /// Also returns how many factors MC-SAT looked at.
     fn run_word(
         &self,
         word: usize,
         worlds: &Worlds,
         sweeps: usize,
         watch: Watch,
-    ) -> (Trace, usize) {
+    ) -> (Trace, Yield) {
         let factors = self.factors.as_ref().filter(|_| self.uses_mc_sat());
+        let reach = (4 * self.step_budget() / VISIT_WORK).max(LEAST_REACH);
         let mut mc_sat =
-            factors.map(|factors| McSat::new(&self.network, factors, &self.costs, worlds));
+            factors.map(|factors| McSat::new(&self.network, factors, &self.costs, worlds, reach));
         let mut beliefs =
             vec![Beliefs::default(); if watch.beliefs { self.atoms.len() } else { 0 }];
         let mut records = Vec::new();
@@ -222,6 +246,9 @@ impl Chains {
                 );
             }
         }
-        (Trace::new(records, &beliefs, sweeps), mc_sat.map_or(0, |mc_sat| mc_sat.visits))
+        (
+            Trace::new(records, &beliefs, sweeps),
+            mc_sat.map(|mc_sat| mc_sat.yielded).unwrap_or_default(),
+        )
     }
 }

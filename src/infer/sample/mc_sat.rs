@@ -96,12 +96,22 @@ struct Move {
     limit: f32,
 }
 
+#[derive(Clone, Copy, Default)]
+pub(super) struct Yield {
+    /// Factors looked at: a measure of time that is the same on every run.
+    pub visits: usize,
+    /// Atoms flipped, over all chains, in moves of more than one atom.
+    pub flips: usize,
+}
+
 /// Runs steps on one word of chains.
 pub(super) struct McSat<'a> {
     network: &'a Network,
     factors: &'a Factors,
     costs: &'a [f64],
     worlds: WorldsView<'a>,
+    /// A move fails in a chain once its flipped atoms have this many factors.
+    reach: f32,
     /// Whether this step slices the soft factors.
     slicing: bool,
     step: u64,
@@ -118,8 +128,7 @@ pub(super) struct McSat<'a> {
     frontier: Flips,
     nominated: Flips,
     ranked: Vec<(Key, usize)>,
-    /// Factors looked at so far: a measure of time that is the same on every run.
-    pub visits: usize,
+    pub yielded: Yield,
 }
 
 impl<'a> McSat<'a> {
@@ -128,12 +137,14 @@ impl<'a> McSat<'a> {
         factors: &'a Factors,
         costs: &'a [f64],
         worlds: &'a Worlds,
+        reach: usize,
     ) -> Self {
         Self {
             network,
             factors,
             costs,
             worlds: worlds.view(),
+            reach: reach as f32,
             slicing: true,
             step: 0,
             drawn_at: vec![0; factors.clauses.len()],
@@ -144,7 +155,7 @@ impl<'a> McSat<'a> {
             frontier: Flips::new(network.atom_count),
             nominated: Flips::new(network.atom_count),
             ranked: Vec::new(),
-            visits: 0,
+            yielded: Yield::default(),
         }
     }
 
@@ -159,7 +170,7 @@ impl<'a> McSat<'a> {
         vectorized!(simd => {
             let mut uniforms = Uniforms::new(simd, key.child(1));
             for &atom in atoms.iter().skip(generator.random_range(0..stride)).step_by(stride) {
-                self.plan(atom as usize, stride, &mut generator, &mut plan);
+                self.plan(atom as usize, stride.min(atoms.len()), &mut generator, &mut plan);
                 self.attempt(simd, &plan, &mut uniforms, &mut forward, &mut back);
                 forward.clear();
                 back.clear();
@@ -213,7 +224,9 @@ impl<'a> McSat<'a> {
             let differ = forward.iter().fold(0, |any, (atom, word)| any | word ^ back.words[atom]);
             chains &= !repaired | returned & !differ;
         }
+        let together = if plan.seeds.len() > 1 { chains } else { chains & repaired };
         for (atom, word) in forward.iter() {
+            self.yielded.flips += (word & together).count_ones() as usize;
             self.worlds.set(atom, self.worlds.truth(atom) ^ word & chains);
         }
     }
@@ -233,7 +246,7 @@ impl<'a> McSat<'a> {
         flips: &mut Flips,
         uniforms: &mut Uniforms<S>,
     ) -> u64 {
-        let mut sizes = Lanes::splat(simd, 0.0);
+        let [mut sizes, mut degrees] = [Lanes::splat(simd, 0.0); 2];
         plan.seeds.iter().for_each(|&seed| self.nominated.add(seed, chains));
         while !self.nominated.atoms.is_empty() {
             self.frontier.clear();
@@ -241,16 +254,18 @@ impl<'a> McSat<'a> {
             for (atom, word) in self.frontier.iter() {
                 flips.add(atom, word);
                 sizes.add_where(word, 1.0);
+                degrees.add_where(word, self.factors.by_atom[atom].len() as f32);
                 chains &= !(word & undoing.map_or(0, |forward| !forward.words[atom]));
             }
-            chains &= sizes.below(Lanes::splat(simd, plan.limit));
+            chains &= sizes.below(Lanes::splat(simd, plan.limit))
+                & degrees.below(Lanes::splat(simd, self.reach));
             self.pass += 1;
             for position in 0..self.frontier.atoms.len() {
                 let atom = self.frontier.atoms[position] as usize;
                 if self.frontier.words[atom] & chains == 0 {
                     continue;
                 }
-                self.visits += self.factors.by_atom[atom].len();
+                self.yielded.visits += self.factors.by_atom[atom].len();
                 for &factor in &self.factors.by_atom[atom] {
                     let factor = factor as usize;
                     if std::mem::replace(&mut self.reached_at[factor], self.pass) == self.pass {

@@ -7,6 +7,7 @@ use rand::RngExt;
 use super::problem::Problem;
 use super::target::Target;
 use crate::error::Result;
+use crate::infer::Method;
 use crate::job::optimize::{Log, Minimum, Validator, by_descent, by_lbfgs, by_newton};
 use crate::job::settings::Optimizer;
 use crate::math::linear::add_scaled;
@@ -47,9 +48,9 @@ pub(super) fn fit(
     let data = grounding.observed_world();
     let is_complete = data.is_some();
     // Pseudo-likelihood is exact and cheap. It gives sampled training its start, and its check.
-    let sampled_data = data.filter(|_| target.is_sampled());
+    let sampled_data = data.as_ref().filter(|_| target.is_sampled());
     let mut pseudo = sampled_data
-        .and_then(|world| PseudoLikelihood::new(&grounding.network, &world, |_| 1.0).ok());
+        .and_then(|world| PseudoLikelihood::new(&grounding.network, world, |_| 1.0).ok());
     let start = starting_offsets(problem, &grounding, pseudo.as_mut());
     begin_training(target, &grounding, &anchor.weights(&start));
     drop(grounding);
@@ -67,7 +68,7 @@ pub(super) fn fit(
             if let (Optimizer::Lbfgs, Target::Likelihood(likelihood)) = (optimizer, &mut *target) {
                 likelihood.purpose = Purpose::Reweighting;
             }
-            by_newton(&mut anchor.apply(target.loss()), start, job, log)
+            by_sampling(problem, target, start, data.as_deref(), log)
         }
         Optimizer::Sgd | Optimizer::Adagrad => {
             let cll = |offsets: &[f64]| {
@@ -103,6 +104,7 @@ pub(super) fn fit(
     }
     // The inverse Hessian gives standard errors only for a smooth likelihood.
     if let Target::Likelihood(likelihood) = target
+        && minimum.stop_reason != StopReason::WithinNoiseNearData
         && job.penalty.l1 == 0.0
         && offsets.len() <= MOST_STANDARD_ERRORS
     {
@@ -118,6 +120,34 @@ pub(super) fn fit(
         minimum.stop_reason = StopReason::NoFiniteOptimum;
     }
     Ok(Fit { minimum, unbounded, standard_errors })
+}
+
+/// Newton's steps. If the chains will not mix and the data is complete, a second attempt restarts
+/// them at the data for each step, as contrastive divergence does.
+fn by_sampling(
+    problem: &Problem,
+    target: &mut Target,
+    start: Vec<f64>,
+    data: Option<&[bool]>,
+    log: &mut Log,
+) -> Minimum {
+    let Problem { job, anchor, .. } = problem;
+    let minimum = by_newton(&mut anchor.apply(target.loss()), start.clone(), job, log);
+    let (StopReason::ChainsDidNotMix, Target::Likelihood(likelihood), Some(data)) =
+        (minimum.stop_reason, target, data)
+    else {
+        return minimum;
+    };
+    // Gibbs sampling alone may not move at all, and would then find any weights right.
+    if job.inference.method == Method::Gibbs {
+        return minimum;
+    }
+    likelihood.restart_stuck_chains(data);
+    let mut minimum = by_newton(&mut anchor.apply(likelihood.as_mut()), start, job, log);
+    if minimum.stop_reason.converged() {
+        minimum.stop_reason = StopReason::WithinNoiseNearData;
+    }
+    minimum
 }
 
 fn starting_offsets(
