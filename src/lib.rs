@@ -37,9 +37,9 @@ mod source;
 pub use error::{Error, ErrorKind, Result};
 pub use infer::{Estimate, Layout, Method};
 pub use job::{
-    Check, Crf, Event, Expectations, Gradient, Inference, Job, MarkovLogic, Model, PredicateRole,
-    Prediction, Progress, RuleCount, Run, Scores, Seconds, Sizes, Summary, Tagging, Weight, check,
-    gradient, train,
+    Check, Crf, Event, Expectations, Gradient, Inference, Job, MarkovLogic, Model, MostProbable,
+    PredicateRole, Prediction, Progress, RuleCount, Run, Scores, Seconds, Sizes, Summary, Tagging,
+    Weight, check, gradient, train,
 };
 pub use mln::{Semantics, Targets};
 pub use optim::{Iteration, StopReason};

@@ -68,6 +68,9 @@ pub enum Command {
         /// Files to label (CRF), or fact files, tables and folders that together are one world (MLN); - is standard input
         #[arg(value_name = "INPUT")]
         inputs: Vec<PathBuf>,
+        /// Print the most probable world, with probabilities of 1 and 0 (MLN)
+        #[arg(long)]
+        map: bool,
         /// Add the probability of each label at each token (CRF)
         #[arg(long)]
         marginals: bool,
@@ -151,7 +154,7 @@ pub struct ModelArguments {
     /// auto, enumerate, clique-tree, gibbs or mc-sat
     #[arg(long, default_value = "auto")]
     method: Method,
-    /// Draws behind each sampled probability, over all chains
+    /// Draws behind each sampled probability, over all chains; with --map, the effort of the search
     #[arg(long, value_name = "N", default_value_t = Inference::default().samples, value_parser = clap::value_parser!(u64).range(1..))]
     samples: u64,
     /// The same seed gives the same result at any thread count

@@ -73,14 +73,14 @@ fn run(command: Command, display: &Display) -> Result<String> {
             let gradient = markov_trainer::gradient(&job, arguments.output.is_some(), progress)?;
             Ok(if json { tables::json(&gradient) } else { tables::gradient(&gradient) })
         }
-        Command::Predict { model, inputs, marginals, nbest, output } => {
+        Command::Predict { model, inputs, map, marginals, nbest, output } => {
             let output = output.filter(|path| path.as_os_str() != "-");
             let (files, model) = (model.files(), model.open()?);
             let inputs =
                 if let Model::Crf(_) = model.0 { inputs } else { Source::files_at(&inputs)? };
             output::protect(output.iter().cloned(), inputs.iter().chain(&files));
             let tagging = Tagging { marginals, nbest: nbest.map_or(0, NonZeroUsize::get) };
-            predict(model, &inputs, tagging, Sink::new(output.as_deref()), display)?;
+            predict(model, &inputs, map, tagging, Sink::new(output.as_deref()), display)?;
             Ok(String::new())
         }
         Command::Evaluate { model, inputs, join, json } => {
@@ -121,6 +121,7 @@ fn run(command: Command, display: &Display) -> Result<String> {
 fn predict(
     (model, inference): (Model, Inference),
     inputs: &[PathBuf],
+    map: bool,
     tagging: Tagging,
     mut sink: Sink,
     display: &Display,
@@ -137,8 +138,17 @@ fn predict(
             Usage::ArgumentConflict,
             "--nbest is for CRFs, and this model is a Markov logic network",
         ),
+        Model::MarkovLogic(_) if map && tagging.marginals => usage(
+            Usage::ArgumentConflict,
+            "a Markov logic network gives either its most probable world or probabilities; drop --map or --marginals",
+        ),
         Model::MarkovLogic(model) => {
-            let table = model.predict(&read(inputs)?, &inference, progress)?.to_csv();
+            let evidence = read(inputs)?;
+            let table = if map {
+                model.most_probable(&evidence, &inference, progress)?.to_csv()
+            } else {
+                model.predict(&evidence, &inference, progress)?.to_csv()
+            };
             display.finish();
             sink.write(&table)
         }

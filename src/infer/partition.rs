@@ -127,16 +127,7 @@ impl Partition {
     pub fn new(network: Network, method: Method, key: Key) -> Result<Self, Obstacle> {
         let components = Components::new(&network);
         let (plans, sampled) = choose(&components, method)?;
-        let atoms_of = |members: &[usize]| -> Vec<u32> {
-            members.iter().flat_map(|&member| &components.atoms[member]).copied().collect()
-        };
-        let solve = |Plan { tree, copies, .. }| ExactPart {
-            solver: match tree {
-                Some(tree) => Solver::Tree(tree),
-                None => Solver::Enumerator(Enumerator::new(components.extract(&copies[..1]))),
-            },
-            atoms: atoms_of(&copies),
-        };
+        let solve = |plan: Plan| plan.into_part(&components);
         let moves = match method {
             Method::Gibbs => Moves::None,
             Method::McSat => Moves::Everywhere,
@@ -147,7 +138,7 @@ impl Partition {
         };
         let total = work(&sampled);
         let extract = |members: &Vec<usize>| {
-            (components.extract(members), atoms_of(members), work(members) / total)
+            (components.extract(members), atoms_of(&components, members), work(members) / total)
         };
         let exact: Vec<ExactPart> = plans.into_par_iter().map(solve).collect();
         let pieces: Vec<_> = pack(&components, &sampled).par_iter().map(extract).collect();
@@ -175,12 +166,16 @@ impl Partition {
     }
 }
 
+fn atoms_of(components: &Components, members: &[usize]) -> Vec<u32> {
+    members.iter().flat_map(|&member| &components.atoms[member]).copied().collect()
+}
+
 fn size(components: &Components, component: usize) -> usize {
     components.atoms[component].len() + components.clauses[component].len()
 }
 
 /// The cheapest exact method for components of one shape.
-struct Plan {
+pub(super) struct Plan {
     /// Roughly the nanoseconds of one pass.
     cost: u64,
     /// None for enumeration.
@@ -189,6 +184,14 @@ struct Plan {
 }
 
 impl Plan {
+    pub fn into_part(self, components: &Components) -> ExactPart {
+        let solver = match self.tree {
+            Some(tree) => Solver::Tree(tree),
+            None => Solver::Enumerator(Enumerator::new(components.extract(&self.copies[..1]))),
+        };
+        ExactPart { solver, atoms: atoms_of(components, &self.copies) }
+    }
+
     /// Gives the copies back if no method that is allowed can solve them.
     fn new(
         components: &Components,
@@ -232,7 +235,10 @@ fn shapes(components: &Components) -> Vec<Vec<usize>> {
 }
 
 /// The components to solve exactly, and the components to sample.
-fn choose(components: &Components, method: Method) -> Result<(Vec<Plan>, Vec<usize>), Obstacle> {
+pub(super) fn choose(
+    components: &Components,
+    method: Method,
+) -> Result<(Vec<Plan>, Vec<usize>), Obstacle> {
     if matches!(method, Method::Gibbs | Method::McSat) {
         return Ok((Vec::new(), (0..components.len()).collect()));
     }

@@ -15,7 +15,7 @@ mod settings;
 mod tasks;
 
 pub use crf::{Crf, Tagging};
-pub use markov_logic::{Expectations, MarkovLogic, Prediction};
+pub use markov_logic::{Expectations, MarkovLogic, MostProbable, Prediction};
 pub use model::Model;
 pub use progress::{Event, Progress};
 pub use results::{

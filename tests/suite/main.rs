@@ -6,6 +6,7 @@ mod crf_training;
 mod errors;
 mod known_answers;
 mod language;
+mod most_probable;
 mod oracle;
 mod random_programs;
 mod reading;

@@ -83,6 +83,10 @@ fn any_id_survives_training_and_prediction() {
     let (printed, _) = folder.run("predict --model run new.csv", 0);
     assert!(printed.starts_with("atom,probability,standard_error,predicate,id\n"));
     assert_eq!(rows(&printed).len(), ids.len());
+    let (world, _) = folder.run("predict --map --model run new.csv", 0);
+    assert_eq!(world.lines().next(), printed.lines().next());
+    let id_cells = |table| Vec::from_iter(rows(table).iter().map(|row| row[4].to_string()));
+    assert_eq!(id_cells(&world), id_cells(&printed));
     for ((row, id), weight) in rows(&printed).iter().zip(ids).zip(learned) {
         let escape = if id.starts_with(['=', '-']) { "'" } else { "" };
         assert_eq!([&row[3], &row[4]], ["Smokes", &format!("{escape}{id}")]);

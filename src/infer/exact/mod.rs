@@ -125,6 +125,24 @@ impl Enumerator {
         self.sum(&self.costs(weights), Extra::Marginals).marginals()
     }
 
+    /// The first world of the least cost, as a number whose bit `a` is atom `a`.
+    pub fn most_probable(&self, weights: &[f64]) -> u64 {
+        let (costs, count) = (self.costs(weights), self.block_count());
+        let length = block_length(count, LEAST_BLOCKS);
+        let better =
+            |best: (f64, usize), next: (f64, usize)| if next.0 > best.0 { next } else { best };
+        let part = |part: usize| {
+            let (mut cursor, mut best) = (Cursor::new(self), (f64::MIN, 0));
+            vectorized!(simd => for index in part * length..count.min((part + 1) * length) {
+                let scores = cursor.load(simd, index).scores(simd, &costs).map(|score| *score);
+                best = scores.as_flattened().iter().copied().zip(index * LANES..).fold(best, better);
+            });
+            best
+        };
+        let parts = (0..count.div_ceil(length)).into_par_iter().map(part);
+        parts.reduce(|| (f64::MIN, 0), better).1 as u64
+    }
+
     /// Independent worlds, each as a number whose bit `a` is atom `a`, by inverting the
     /// distribution function in one pass over the worlds.
     pub fn draw(&self, weights: &[f64], count: usize, key: Key) -> Vec<u64> {

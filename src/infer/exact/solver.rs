@@ -48,12 +48,24 @@ impl Solver {
         }
     }
 
+    /// A world of the least cost.
+    pub fn most_probable(&self, weights: &[f64]) -> Vec<bool> {
+        match self {
+            Self::Enumerator(enumerator) => self.bits(enumerator.most_probable(weights)).collect(),
+            Self::Tree(tree) => tree.most_probable(weights),
+        }
+    }
+
+    /// The atoms' values in an enumerated world.
+    fn bits(&self, world: u64) -> impl Iterator<Item = bool> {
+        (0..self.atom_count()).map(move |bit| world >> bit & 1 == 1)
+    }
+
     /// Independent worlds, end to end.
     pub fn draw(&self, weights: &[f64], count: usize, key: Key) -> Vec<bool> {
         match self {
             Self::Enumerator(enumerator) => {
-                let bits =
-                    |world: u64| (0..self.atom_count()).map(move |bit| world >> bit & 1 == 1);
+                let bits = |world| self.bits(world);
                 enumerator.draw(weights, count, key).into_iter().flat_map(bits).collect()
             }
             Self::Tree(tree) => tree.draw(weights, count, key),

@@ -155,6 +155,11 @@ impl ClauseTree {
         atoms.map(|states| states[1] / (states[0] + states[1])).collect()
     }
 
+    pub fn most_probable(&self, weights: &[f64]) -> Vec<bool> {
+        let states = self.tree.most_probable(&self.scores(weights));
+        states.into_iter().take(self.atom_count).map(|state| state == 1).collect()
+    }
+
     /// Independent worlds, end to end.
     pub fn draw(&self, weights: &[f64], count: usize, key: Key) -> Vec<bool> {
         let distribution = self.tree.distribution(&self.scores(weights));

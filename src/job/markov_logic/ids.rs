@@ -4,10 +4,27 @@ use foldhash::HashMap;
 use indexmap::IndexSet;
 
 use crate::mln::{Mapping, Names, Roles};
+use crate::report::{Cell, Table};
 
 /// The first columns of a table of predictions.
-pub(super) const ESTIMATE_COLUMNS: [&str; 3] = ["atom", "probability", "standard_error"];
+const ESTIMATE_COLUMNS: [&str; 3] = ["atom", "probability", "standard_error"];
 const PREDICATE_COLUMN: &str = "predicate";
+
+/// A table of predictions as CSV: each row's first cells, and then its ids.
+pub(super) fn table<'a>(
+    rows: impl Iterator<Item = [Cell<'a>; 3]>,
+    id_columns: &[String],
+    ids: &'a [Vec<String>],
+) -> String {
+    let mut table = Table::new();
+    let id_columns = id_columns.iter().map(String::as_str);
+    table.row(ESTIMATE_COLUMNS.into_iter().chain(id_columns).map(Cell::Text));
+    for (at, first) in rows.enumerate() {
+        let ids = ids.get(at).into_iter().flatten().map(|id| Cell::Text(id));
+        table.row(first.into_iter().chain(ids));
+    }
+    String::from_utf8(table.finish()).expect("the cells are text")
+}
 
 /// The columns' names, `predicate` first, and a row for each query atom. Predicates share the columns
 /// whose names they share, and leave the others empty.

@@ -5,12 +5,14 @@ mod fit;
 mod ids;
 mod init;
 mod model;
+mod most_probable;
 mod predict;
 mod problem;
 mod target;
 
 pub(super) use self::check::check;
 pub use self::model::MarkovLogic;
+pub use self::most_probable::MostProbable;
 use self::predict::judge;
 pub use self::predict::{Expectations, Prediction};
 use self::problem::Problem;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::ids::{ESTIMATE_COLUMNS, id_columns};
+use super::ids::{id_columns, table};
 use super::model::MarkovLogic;
 use crate::error::{Error, Result};
 use crate::infer::{Effort, Engine, Estimate, Layout, Mixing, standard_errors};
@@ -15,7 +15,7 @@ use crate::mln::{
     Grounding, Labels, Names, Program, Reading, Scope, Semantics, World, near_misses,
     stray_constants,
 };
-use crate::report::{AtomScores, Cell, Table};
+use crate::report::{AtomScores, Cell};
 use crate::source::Source;
 
 /// The probabilities of the query atoms that the evidence leaves unknown.
@@ -41,16 +41,10 @@ pub struct Prediction {
 impl Prediction {
     /// The table `atom,probability,standard_error`, then any [`id_columns`](Self::id_columns).
     pub fn to_csv(&self) -> String {
-        let mut table = Table::new();
-        let id_columns = self.id_columns.iter().map(String::as_str);
-        table.row(ESTIMATE_COLUMNS.into_iter().chain(id_columns).map(Cell::Text));
-        for (at, (atom, estimate)) in self.atoms.iter().enumerate() {
-            let first =
-                [Cell::Text(atom), estimate.probability.into(), estimate.standard_error.into()];
-            let ids = self.ids.get(at).into_iter().flatten().map(|id| Cell::Text(id));
-            table.row(first.into_iter().chain(ids));
-        }
-        String::from_utf8(table.finish()).expect("the cells are text")
+        let rows = self.atoms.iter().map(|(atom, estimate)| {
+            [Cell::Text(atom), estimate.probability.into(), estimate.standard_error.into()]
+        });
+        table(rows, &self.id_columns, &self.ids)
     }
 }
 
@@ -68,34 +62,38 @@ pub struct Expectations {
 }
 
 /// A model grounded on some worlds.
-struct Grounded {
+pub(super) struct Grounded {
     program: Program,
     worlds: Vec<World>,
-    weights: Vec<f64>,
-    /// Its network has gone into the engine.
-    grounding: Grounding,
-    engine: Engine,
+    pub weights: Vec<f64>,
+    pub grounding: Grounding,
 }
 
 impl Grounded {
-    fn names(&self) -> Names<'_> {
+    pub fn names(&self) -> Names<'_> {
         Names { program: &self.program, worlds: &self.worlds, grounding: &self.grounding }
     }
 
+    /// Moves the network into an engine.
+    fn engine(&mut self, inference: &Inference) -> Result<Engine> {
+        let network = std::mem::take(&mut self.grounding.network);
+        Engine::new(network, inference.method, Key::new(inference.seed))
+            .map_err(|obstacle| self.names().obstacle(&obstacle))
+    }
+
     fn marginals(
-        &mut self,
+        &self,
+        engine: &mut Engine,
         inference: &Inference,
         progress: Progress,
     ) -> Result<(Vec<Estimate>, bool)> {
-        let method = self.engine.layout(&self.weights).method();
+        let method = engine.layout(&self.weights).method();
         progress(Event::Stage(&format!(
             "inferring {} atoms by {method}",
             self.grounding.observed.len()
         )));
-        let (estimates, mixing) =
-            self.engine.marginals(&self.weights, inference.samples, &|share| {
-                progress(Event::Sampled(share))
-            });
+        let (estimates, mixing) = engine
+            .marginals(&self.weights, inference.samples, &|share| progress(Event::Sampled(share)));
         Ok((estimates, judge(mixing, progress)?))
     }
 }
@@ -117,12 +115,11 @@ pub(super) fn judge(mixing: Mixing, progress: Progress) -> Result<bool> {
 
 impl MarkovLogic {
     /// `counted` also counts the groundings that the evidence settles.
-    fn ground(
+    pub(super) fn ground(
         &self,
         worlds: &[&[Source]],
         labels: Labels,
         counted: bool,
-        inference: &Inference,
         progress: Progress,
     ) -> Result<Grounded> {
         progress(Event::Stage("grounding"));
@@ -151,18 +148,39 @@ impl MarkovLogic {
         let weights: Vec<f64> =
             program.soft_rules().map(|rule| rule.weight().unwrap_or_default()).collect();
         let scope = if counted { Scope::Counted } else { Scope::Weighted(&weights) };
-        let mut grounding = Grounding::new(&program, &worlds, &roles, labels, scope)?;
-        let network = std::mem::take(&mut grounding.network);
-        let names = Names { program: &program, worlds: &worlds, grounding: &grounding };
-        let engine = Engine::new(network, inference.method, Key::new(inference.seed))
-            .map_err(|obstacle| names.obstacle(&obstacle))?;
-        Ok(Grounded { program, worlds, weights, grounding, engine })
+        let grounding = Grounding::new(&program, &worlds, &roles, labels, scope)?;
+        Ok(Grounded { program, worlds, weights, grounding })
+    }
+
+    /// Each unknown query atom's name, with its entry in `values`. It warns if there are none.
+    pub(super) fn query_values<T: Copy>(
+        &self,
+        names: Names,
+        values: &[T],
+        progress: Progress,
+    ) -> Vec<(String, T)> {
+        let atoms = names.grounding.query_atoms(&self.roles);
+        let atoms: Vec<_> = atoms.map(|atom| (names.atom(atom), values[atom])).collect();
+        if atoms.is_empty() {
+            progress(Event::Warning(
+                "there is nothing to predict: the input lists every query atom, or names no constants for them",
+            ));
+        }
+        atoms
+    }
+
+    /// The id columns and each such atom's cells in them, if the model maps tables.
+    pub(super) fn query_ids(&self, names: Names) -> (Vec<String>, Vec<Vec<String>>) {
+        if self.mapping.is_empty() {
+            return Default::default();
+        }
+        id_columns(names, &self.mapping, &self.roles)
     }
 
     /// Grounds the model on the evidence, and reports the network's size without solving it.
     pub fn layout(&self, evidence: &[Source], inference: &Inference) -> Result<Layout> {
-        let mut grounded = self.ground(&[evidence], Labels::Evidence, false, inference, &|_| {})?;
-        Ok(grounded.engine.layout(&grounded.weights))
+        let mut grounded = self.ground(&[evidence], Labels::Evidence, false, &|_| {})?;
+        Ok(grounded.engine(inference)?.layout(&grounded.weights))
     }
 
     /// The probability of each query atom that the evidence leaves unknown. The files form one world.
@@ -175,34 +193,21 @@ impl MarkovLogic {
         inference: &Inference,
         progress: Progress,
     ) -> Result<Prediction> {
-        let mut grounded =
-            self.ground(&[evidence], Labels::Evidence, false, inference, progress)?;
+        let mut grounded = self.ground(&[evidence], Labels::Evidence, false, progress)?;
+        let mut engine = grounded.engine(inference)?;
         let started = Instant::now();
-        let (estimates, converged) = grounded.marginals(inference, progress)?;
+        let (estimates, converged) = grounded.marginals(&mut engine, inference, progress)?;
         let inference_time = started.elapsed();
-        let (layout, names) = (grounded.engine.layout(&grounded.weights), grounded.names());
-        let atoms: Vec<_> = grounded
-            .grounding
-            .query_atoms(&self.roles)
-            .map(|atom| (names.atom(atom), estimates[atom]))
-            .collect();
-        if atoms.is_empty() {
-            progress(Event::Warning(
-                "there is nothing to predict: the input lists every query atom, or names no constants for them",
-            ));
-        }
-        let (id_columns, ids) = if self.mapping.is_empty() {
-            Default::default()
-        } else {
-            id_columns(names, &self.mapping, &self.roles)
-        };
+        let (layout, names) = (engine.layout(&grounded.weights), grounded.names());
+        let atoms = self.query_values(names, &estimates, progress);
+        let (id_columns, ids) = self.query_ids(names);
         Ok(Prediction {
             atoms,
             id_columns,
             ids,
             layout,
             converged,
-            updates: grounded.engine.updates(),
+            updates: engine.updates(),
             inference_time,
         })
     }
@@ -216,8 +221,9 @@ impl MarkovLogic {
         progress: Progress,
     ) -> Result<AtomScores> {
         let worlds: Vec<&[Source]> = worlds.iter().map(Vec::as_slice).collect();
-        let mut grounded = self.ground(&worlds, Labels::Hidden, false, inference, progress)?;
-        let (estimates, _) = grounded.marginals(inference, progress)?;
+        let mut grounded = self.ground(&worlds, Labels::Hidden, false, progress)?;
+        let mut engine = grounded.engine(inference)?;
+        let (estimates, _) = grounded.marginals(&mut engine, inference, progress)?;
         let labelled =
             |atom: usize| Some((estimates[atom].probability, grounded.grounding.observed[atom]?));
         let pairs: Vec<_> =
@@ -249,8 +255,9 @@ impl MarkovLogic {
         inference: &Inference,
         progress: Progress,
     ) -> Result<Expectations> {
-        let Grounded { mut engine, weights, grounding, program, .. } =
-            self.ground(&[evidence], Labels::Evidence, true, inference, progress)?;
+        let mut grounded = self.ground(&[evidence], Labels::Evidence, true, progress)?;
+        let mut engine = grounded.engine(inference)?;
+        let Grounded { weights, grounding, program, .. } = grounded;
         let moments = engine.moments(&weights, Effort::Samples(inference.samples), None);
         let offsets = grounding.offsets(&program);
         judge(moments.mixing, progress)?;
@@ -274,8 +281,8 @@ impl MarkovLogic {
         inference: &Inference,
         progress: Progress,
     ) -> Result<impl Iterator<Item = String> + use<>> {
-        let mut grounded =
-            self.ground(&[evidence], Labels::Evidence, false, inference, progress)?;
+        let mut grounded = self.ground(&[evidence], Labels::Evidence, false, progress)?;
+        let mut engine = grounded.engine(inference)?;
         let atom_count = grounded.grounding.observed.len();
         if atom_count == 0 {
             let remedy = "give a fact file that names some constants, or declare them in the rules, as in `person = {Anna, Bob}`";
@@ -287,7 +294,7 @@ impl MarkovLogic {
             return Err(Error::input(cause, "draw fewer at a time, with another --seed each time"));
         }
         progress(Event::Stage("drawing worlds"));
-        let (worlds, mixing) = grounded.engine.draw(&grounded.weights, count);
+        let (worlds, mixing) = engine.draw(&grounded.weights, count);
         judge(mixing, progress)?;
         let facts = grounded.worlds[0].to_text(&grounded.program, false);
         let atoms: Vec<String> = (0..atom_count).map(|atom| grounded.names().atom(atom)).collect();

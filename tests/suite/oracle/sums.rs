@@ -37,13 +37,11 @@ impl Program {
     }
 
     /// The sum of `w_i n_i`, or `None` if the world breaks a block or a hard rule.
-    #[allow(dead_code)]
     pub fn score(&self, world: &[bool]) -> Option<f64> {
         self.counts(world).map(|counts| self.weigh(&counts))
     }
 
     /// The highest score over all values of the `open` atoms. The others are as in `world`.
-    #[allow(dead_code)]
     pub fn best_score(&self, open: &[usize]) -> f64 {
         self.worlds(open).filter_map(|world| self.score(&world)).fold(f64::MIN, f64::max)
     }
