@@ -35,7 +35,7 @@ mod report;
 mod source;
 
 pub use error::{Error, ErrorKind, Result};
-pub use infer::{Estimate, Layout, Method};
+pub use infer::{Diagnostics, Estimate, Layout, Method};
 pub use job::{
     Check, Crf, Event, Expectations, Gradient, Inference, Job, MarkovLogic, Model, MostProbable,
     PredicateRole, Prediction, Progress, RuleCount, Run, Scores, Seconds, Sizes, Summary, Tagging,

@@ -51,7 +51,7 @@ pub enum Command {
     Gradient {
         #[command(flatten)]
         job: JobArguments,
-        /// auto, enumerate, clique-tree, gibbs or mc-sat [default: the job's]
+        /// auto, enumerate, clique-tree, gibbs, mc-sat or sample [default: the job's]
         #[arg(long, alias = "method", value_name = "METHOD")]
         methods: Option<Method>,
         /// Draws behind a sampled gradient [default: the job's]
@@ -151,7 +151,7 @@ pub struct ModelArguments {
     /// Whether a weight in a .mln file belongs to its formula, or is shared among its clauses [default: formula]
     #[arg(long, value_name = "formula|alchemy")]
     semantics: Option<Semantics>,
-    /// auto, enumerate, clique-tree, gibbs or mc-sat
+    /// auto, enumerate, clique-tree, gibbs, mc-sat or sample
     #[arg(long, default_value = "auto")]
     method: Method,
     /// Draws behind each sampled probability, over all chains; with --map, the effort of the search

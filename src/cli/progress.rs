@@ -40,6 +40,7 @@ impl Display {
                 *stage = Stage { sampled: 0.0, logged: Instant::now() };
                 return self.begin(name);
             }
+            Event::Chains(diagnostics) => return self.line(&format!("chains {diagnostics}")),
             Event::Iteration(iteration) => describe(iteration),
             Event::Sampled(share) => {
                 if let Some(bar) = self.bar.as_ref().filter(|_| stage.sampled == 0.0) {

@@ -61,6 +61,7 @@ pub fn run(Run { weights, summary, .. }: &Run, folder: &Path) -> String {
             ),
         ),
     ];
+    rows.extend(summary.sampling.map(|found| ("chains", found.to_string())));
     rows.extend(summary.objective.map(|objective| ("objective", format!("{objective:.6}"))));
     for (name, scores) in [("validation", &summary.validation), ("test", &summary.test)] {
         rows.extend(scores.as_ref().map(|scores| (name, in_brief(scores))));
@@ -72,10 +73,15 @@ pub fn run(Run { weights, summary, .. }: &Run, folder: &Path) -> String {
 fn in_brief(scores: &Scores) -> String {
     match scores {
         Scores::Atoms(scores) => format!(
-            "cll {:.4}, AUC-PR {}, on {} atoms",
+            "cll {:.4}, AUC-PR {}, on {} atoms{}",
             scores.cll,
             area(scores),
-            grouped(scores.atoms)
+            grouped(scores.atoms),
+            if scores.sampling.is_some_and(|found| !found.converged) {
+                "; chains not converged"
+            } else {
+                ""
+            }
         ),
         Scores::Labels(scores) => {
             let chunks = scores.f1.map(|f1| format!(", chunk F1 {f1:.4}")).unwrap_or_default();

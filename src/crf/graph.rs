@@ -86,7 +86,7 @@ impl Solver {
         let tree = match method {
             Method::Auto => CliqueTree::new(&graph, CHEAP_CELLS.max(16 * graph.score_count())),
             Method::Enumerate | Method::CliqueTree => Some(CliqueTree::new(&graph, MOST_CELLS)?),
-            Method::Gibbs | Method::McSat => None,
+            Method::Gibbs | Method::McSat | Method::Sample => None,
         };
         Some(Self { graph, tree, key, chains: Mutex::default() })
     }

@@ -3,12 +3,13 @@
 
 use rayon::prelude::*;
 
+use super::diagnostics::Diagnostics;
 use super::network::Network;
 use super::partition::{ExactPart, Layout, Method, Obstacle, Partition};
-use super::sample::{Effort, Mixing, Shard, Start};
+use super::sample::{Effort, Labour, Shard, Start};
 use super::satisfy;
 use crate::math::lanes::LANES;
-use crate::math::linear::add_scaled;
+use crate::math::linear::{add_scaled, dot};
 use crate::math::random::Key;
 use crate::math::{Curvature, Purpose, block_length};
 
@@ -40,11 +41,15 @@ pub(crate) struct Moments {
     pub means: Vec<f64>,
     /// Vectors that are distributed like the error in `means`. None if nothing was sampled.
     pub noise: Vec<Vec<f64>>,
+    pub standard_errors: Vec<f64>,
     pub covariance: Option<Curvature>,
-    pub mixing: Mixing,
+    /// None if nothing was sampled.
+    pub diagnostics: Option<Diagnostics>,
+    /// Whether a step of training can rest on them.
+    pub is_usable: bool,
 }
 
-/// The standard error of each of `count` means, from [`Moments::noise`].
+/// The standard error of each of `count` means, from vectors that are distributed like their errors.
 pub(crate) fn standard_errors(noise: &[Vec<f64>], count: usize) -> Vec<f64> {
     let squares = |index: usize| noise.iter().fold(0.0, |sum, errors| sum + errors[index].powi(2));
     (0..count).map(|index| (squares(index) / noise.len().max(1) as f64).sqrt()).collect()
@@ -82,9 +87,12 @@ impl Engine {
         Layout { mc_sat: self.shards.iter().any(Shard::uses_mc_sat), ..self.layout }
     }
 
-    /// Single-atom updates so far, over all chains and including burn-in.
-    pub fn updates(&self) -> u64 {
-        self.shards.iter().map(Shard::updates).sum()
+    pub fn labour(&self) -> Labour {
+        let shards = || self.shards.iter().map(Shard::labour);
+        Labour {
+            updates: shards().map(|shard| shard.updates).sum(),
+            moves: shards().map(|shard| shard.moves).sum(),
+        }
     }
 
     /// Gets ready for many calls of [`Self::moments`] with [`Effort::Step`], on persistent chains.
@@ -164,8 +172,13 @@ impl Engine {
             log_partition: self.is_exact().then(|| exact.iter().map(|part| part.0).sum()),
             means: vec![0.0; weight_count],
             noise: Vec::new(),
+            standard_errors: vec![0.0; weight_count],
             covariance: zero(),
-            mixing: Mixing::Settled,
+            diagnostics: sampled
+                .iter()
+                .map(|(sample, _)| sample.diagnostics)
+                .reduce(Diagnostics::worst),
+            is_usable: sampled.iter().all(|(sample, _)| sample.is_usable),
         };
         let mut covariances = Vec::new();
         for (_, means, covariance) in exact {
@@ -173,6 +186,9 @@ impl Engine {
             covariances.extend(covariance);
         }
         let mut noise = vec![[0.0; LANES]; if self.is_exact() { 0 } else { weight_count }];
+        // An event too rare to have been seen may still add about this much to a mean.
+        let unseen =
+            if let Effort::Samples(samples) = effort { (samples as f64).recip() } else { 0.0 };
         for (shard, (sample, covariance)) in self.shards.iter().zip(sampled) {
             for (entries, lanes) in shard.basis().iter().zip(&sample.lane_means) {
                 let mean = lanes.iter().sum::<f64>() / LANES as f64;
@@ -180,10 +196,14 @@ impl Engine {
                 for &(weight, scale) in entries {
                     total.means[weight as usize] += scale * mean;
                     add_scaled(&mut noise[weight as usize], scale, &errors);
+                    total.standard_errors[weight as usize] = unseen;
                 }
             }
-            total.mixing = total.mixing.max(sample.mixing);
+
             covariances.extend(covariance);
+        }
+        for (error, lanes) in total.standard_errors.iter_mut().zip(&noise) {
+            *error = error.hypot((dot(lanes, lanes) / LANES as f64).sqrt());
         }
         let lanes = 0..if self.is_exact() { 0 } else { LANES };
         total.noise = lanes.map(|lane| noise.iter().map(|errors| errors[lane]).collect()).collect();
@@ -199,7 +219,7 @@ impl Engine {
         weights: &[f64],
         samples: u64,
         progress: &(dyn Fn(f64) + Sync),
-    ) -> (Vec<Estimate>, Mixing) {
+    ) -> (Vec<Estimate>, Option<Diagnostics>) {
         let mut estimates = vec![Estimate::default(); self.atom_count];
         let exact: Vec<_> =
             self.exact.par_iter().map(|part| part.solver.marginals(weights)).collect();
@@ -212,18 +232,18 @@ impl Engine {
         self.start_for(weights, samples);
         let sample = |shard: &mut Shard| shard.marginals(samples, progress);
         let sampled: Vec<_> = self.shards.par_iter_mut().map(sample).collect();
-        let mut worst = Mixing::Settled;
-        for (shard, (marginals, mixing)) in self.shards.iter().zip(sampled) {
-            for (&atom, (probability, standard_error)) in shard.atoms().iter().zip(marginals) {
-                estimates[atom as usize] = Estimate { probability, standard_error };
-            }
-            worst = worst.max(mixing);
+        for (shard, (marginals, _)) in self.shards.iter().zip(&sampled) {
+            shard
+                .atoms()
+                .iter()
+                .zip(marginals)
+                .for_each(|(&atom, &estimate)| estimates[atom as usize] = estimate);
         }
-        (estimates, worst)
+        (estimates, sampled.iter().map(|sample| sample.1).reduce(Diagnostics::worst))
     }
 
     /// Independent worlds, each from a chain of its own.
-    pub fn draw(&mut self, weights: &[f64], count: usize) -> (Vec<Vec<bool>>, Mixing) {
+    pub fn draw(&mut self, weights: &[f64], count: usize) -> (Vec<Vec<bool>>, Option<Diagnostics>) {
         let mut worlds = vec![vec![false; self.atom_count]; count];
         for (part, index) in self.exact.iter().zip(0..) {
             let copies = part.atoms.chunks(part.solver.atom_count());
@@ -237,17 +257,17 @@ impl Engine {
         }
 
         self.start(weights, count.div_ceil(LANES).max(2), Start::Dispersed);
-        let mut worst = Mixing::Settled;
+        let mut all = Vec::new();
         for shard in &mut self.shards {
             let atoms = shard.atoms().to_vec();
-            let (truth, mixing) = shard.draw();
+            let (truth, diagnostics) = shard.draw();
             worlds.par_iter_mut().enumerate().for_each(|(chain, world)| {
                 for (local, &atom) in atoms.iter().enumerate() {
                     world[atom as usize] = truth(local, chain / LANES) >> (chain % LANES) & 1 == 1;
                 }
             });
-            worst = worst.max(mixing);
+            all.push(diagnostics);
         }
-        (worlds, worst)
+        (worlds, all.into_iter().reduce(Diagnostics::worst))
     }
 }

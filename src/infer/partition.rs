@@ -27,7 +27,7 @@ const LEAST_SHARD: usize = 20_000;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Method {
     /// Exact on each component where that is cheap. Elsewhere Gibbs sampling, with MC-SAT moves
-    /// for the atoms that need them.
+    /// for the atoms that need them, and tempered if that does not mix.
     #[default]
     Auto,
     /// Exact, by visiting every world of each component.
@@ -36,8 +36,10 @@ pub enum Method {
     CliqueTree,
     /// Gibbs sampling alone.
     Gibbs,
-    /// An MC-SAT step on all atoms before every Gibbs sweep.
+    /// An MC-SAT step on all atoms before every Gibbs sweep, tempered if that does not mix.
     McSat,
+    /// As `Auto`, but it samples every component.
+    Sample,
 }
 
 /// The size of a ground network, and how inference divides it.
@@ -131,7 +133,9 @@ impl Partition {
         let moves = match method {
             Method::Gibbs => Moves::None,
             Method::McSat => Moves::Everywhere,
-            Method::Auto | Method::Enumerate | Method::CliqueTree => Moves::WhereNeeded,
+            Method::Auto | Method::Sample | Method::Enumerate | Method::CliqueTree => {
+                Moves::WhereNeeded
+            }
         };
         let work = |members: &[usize]| {
             members.iter().map(|&member| size(&components, member)).sum::<usize>() as f64
@@ -239,7 +243,7 @@ pub(super) fn choose(
     components: &Components,
     method: Method,
 ) -> Result<(Vec<Plan>, Vec<usize>), Obstacle> {
-    if matches!(method, Method::Gibbs | Method::McSat) {
+    if matches!(method, Method::Gibbs | Method::McSat | Method::Sample) {
         return Ok((Vec::new(), (0..components.len()).collect()));
     }
     let plan = |copies| Plan::new(components, copies, method);

@@ -6,7 +6,7 @@ use super::progress::{Event, Progress};
 use super::results::{Scores, Seconds, Weight};
 use super::settings::{Job, Optimizer};
 use crate::error::Result;
-use crate::infer::Layout;
+use crate::infer::{Diagnostics, Layout};
 use crate::math::Curvature;
 use crate::math::linear::{add_scaled, dot, largest_magnitude};
 use crate::math::random::Key;
@@ -35,6 +35,7 @@ pub(super) struct Trained<M> {
     pub optimizer: Optimizer,
     pub method: &'static str,
     pub network: Option<Layout>,
+    pub sampling: Option<Diagnostics>,
     /// On the validation data and on the test data.
     pub scores: [Option<Result<Scores>>; 2],
 }

@@ -1,5 +1,6 @@
 //! What the library tells its caller while it works. It never prints.
 
+use crate::infer::Diagnostics;
 use crate::optim::Iteration;
 
 /// Something that happened during a job.
@@ -12,9 +13,22 @@ pub enum Event<'a> {
     Iteration(Iteration),
     /// This further share of the stage's sampling is done. The shares add up to one.
     Sampled(f64),
+    /// Chains finished sampling, and fared like this.
+    Chains(Diagnostics),
     /// Something that the user should know before trusting the result.
     Warning(&'a str),
 }
 
 /// Receives events, from any thread. `&|_| {}` ignores them.
 pub type Progress<'a> = &'a (dyn Fn(Event) + Sync);
+
+/// Reports how any chains fared, with a warning if they did not mix.
+pub(super) fn report_chains(diagnostics: Option<Diagnostics>, progress: Progress) {
+    let Some(diagnostics) = diagnostics else { return };
+    progress(Event::Chains(diagnostics));
+    if !diagnostics.converged {
+        progress(Event::Warning(
+            "not converged: the chains did not mix, so sampled results may be off by more than their standard errors. More samples give them longer; smaller weights (in training, a larger l2) join far-apart modes",
+        ));
+    }
+}

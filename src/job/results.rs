@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::infer::Layout;
+use crate::infer::{Diagnostics, Layout};
 use crate::optim::StopReason;
 use crate::report::{AtomScores, LabelScores};
 
@@ -52,6 +52,9 @@ pub struct Summary {
     /// The ground network of the training worlds, for Markov logic by likelihood.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub network: Option<Layout>,
+    /// How the chains fared in the last step, if expectations were sampled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sampling: Option<Diagnostics>,
     /// Where the time went.
     pub seconds: Seconds,
     /// The scores on `data.validation`.
@@ -187,4 +190,7 @@ pub struct Gradient {
     pub gradient: Vec<f64>,
     /// The sampling error of each entry. Zero where it is exact.
     pub standard_error: Vec<f64>,
+    /// How the chains fared, if there were any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sampling: Option<Diagnostics>,
 }

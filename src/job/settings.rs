@@ -41,12 +41,13 @@ pub(super) const SCHEDULES: [(&str, Option<Schedule>); 4] = [
     ("inverse", Some(Schedule::Inverse)),
     ("inverse-sqrt", Some(Schedule::InverseSquareRoot)),
 ];
-pub(super) const METHODS: [(&str, Method); 5] = [
+pub(super) const METHODS: [(&str, Method); 6] = [
     ("auto", Method::Auto),
     ("enumerate", Method::Enumerate),
     ("clique-tree", Method::CliqueTree),
     ("gibbs", Method::Gibbs),
     ("mc-sat", Method::McSat),
+    ("sample", Method::Sample),
 ];
 const OBJECTIVES: [(&str, Loss); 2] =
     [("likelihood", Loss::Likelihood), ("pseudo-likelihood", Loss::PseudoLikelihood)];

@@ -82,6 +82,7 @@ fn conclude<M>(
         optimizer: trained.optimizer.name(),
         method: trained.method,
         network: trained.network,
+        sampling: trained.sampling,
         seconds: log.seconds,
         validation: scores(&validation),
         test: scores(&test),

@@ -9,7 +9,7 @@
 
 use super::ground::Names;
 use crate::error::Result;
-use crate::infer::{Effort, Engine, Layout, Method, Mixing};
+use crate::infer::{Diagnostics, Effort, Engine, Layout, Method};
 use crate::math::linear::{add_scaled, dot};
 use crate::math::random::Key;
 use crate::math::{Curvature, Purpose};
@@ -23,6 +23,9 @@ pub(crate) struct Likelihood {
     observed: Vec<f64>,
     /// What the Hessians of [`SecondOrder::expand`] are for.
     pub purpose: Purpose,
+    /// How the chains fared in the last expansion, and in the last that was not rejected.
+    latest: Option<Diagnostics>,
+    kept: Option<Diagnostics>,
 }
 
 impl Likelihood {
@@ -34,11 +37,23 @@ impl Likelihood {
             network.conditioned(observed).map_err(|conflict| names.broken_by_data(&conflict))?;
         let clamped = Engine::new(given.network, method, key.child(1))
             .map_err(|obstacle| names.obstacle(&obstacle.renumbered(&given.atoms)))?;
-        Ok(Self { free, clamped, observed: given.violations, purpose: Purpose::Steps })
+        Ok(Self {
+            free,
+            clamped,
+            observed: given.violations,
+            purpose: Purpose::Steps,
+            latest: None,
+            kept: None,
+        })
     }
 
     pub fn is_exact(&self) -> bool {
         self.free.is_exact() && self.clamped.is_exact()
+    }
+
+    /// How the chains fared where training ended.
+    pub fn diagnostics(&self) -> Option<Diagnostics> {
+        self.latest
     }
 
     pub fn layout(&mut self, weights: &[f64]) -> Layout {
@@ -72,6 +87,8 @@ impl Likelihood {
         let mut gradient = clamped.means;
         add_scaled(&mut gradient, 1.0, &self.observed);
         add_scaled(&mut gradient, -1.0, &free.means);
+        let errors = free.standard_errors.iter().zip(&clamped.standard_errors);
+        let standard_errors = errors.map(|(free, clamped)| free.hypot(*clamped)).collect();
         let mut noise = free.noise;
         noise.resize(noise.len().max(clamped.noise.len()), vec![0.0; weights.len()]);
         noise.iter_mut().zip(&clamped.noise).for_each(|(sum, other)| add_scaled(sum, 1.0, other));
@@ -79,8 +96,14 @@ impl Likelihood {
             loss: both.map(|(free, clamped)| free - clamped + dot(weights, &self.observed)),
             gradient,
             noise,
+            standard_errors,
             curvature,
-            mixing: free.mixing.max(clamped.mixing),
+            diagnostics: free
+                .diagnostics
+                .into_iter()
+                .chain(clamped.diagnostics)
+                .reduce(Diagnostics::worst),
+            is_usable: free.is_usable && clamped.is_usable,
         }
     }
 
@@ -102,9 +125,12 @@ pub(crate) struct Slope {
     pub loss: Option<f64>,
     pub gradient: Vec<f64>,
     /// Vectors that are distributed like the error in the gradient.
-    pub noise: Vec<Vec<f64>>,
+    noise: Vec<Vec<f64>>,
+    pub standard_errors: Vec<f64>,
     curvature: Option<Curvature>,
-    pub mixing: Mixing,
+    /// None if nothing was sampled.
+    pub diagnostics: Option<Diagnostics>,
+    is_usable: bool,
 }
 
 /// The value is not a number unless the likelihood [`is_exact`](Likelihood::is_exact).
@@ -120,14 +146,20 @@ impl SecondOrder for Likelihood {
     /// With unknown atoms the true Hessian is this less their covariance, so steps err on the
     /// short side, as those of expectation-maximisation do.
     fn expand(&mut self, weights: &[f64]) -> Expansion {
-        let Slope { loss, gradient, noise, curvature, mixing } =
+        let Slope { loss, gradient, noise, curvature, diagnostics, is_usable, .. } =
             self.slope(weights, Effort::Step, Some(self.purpose));
         let curvature = curvature.expect("it was asked for");
+        self.latest = diagnostics;
         let work = (self.free.step_work() + self.clamped.step_work()) as f64;
-        Expansion { loss, gradient, curvature, noise, trusted: mixing == Mixing::Settled, work }
+        Expansion { loss, gradient, curvature, noise, trusted: is_usable, work }
     }
 
     fn conclude(&mut self, kept: bool) {
+        if kept {
+            self.kept = self.latest;
+        } else {
+            self.latest = self.kept;
+        }
         for engine in [&mut self.free, &mut self.clamped] {
             if kept { engine.keep_chains() } else { engine.rewind_chains() }
         }

@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::infer::Diagnostics;
+
 /// The quality of predictions on labelled worlds.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -14,6 +16,9 @@ pub struct AtomScores {
     pub atoms: usize,
     /// How many of them are true.
     pub true_atoms: usize,
+    /// How the chains fared, if any probability was sampled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sampling: Option<Diagnostics>,
 }
 
 impl AtomScores {
@@ -39,6 +44,7 @@ impl AtomScores {
             auc_pr: (true_atoms > 0).then(|| area / true_atoms as f64),
             atoms: seen,
             true_atoms,
+            sampling: None,
         }
     }
 }

@@ -4,6 +4,7 @@ mod commands;
 mod crf_inference;
 mod crf_training;
 mod errors;
+mod hard_cases;
 mod known_answers;
 mod language;
 mod most_probable;

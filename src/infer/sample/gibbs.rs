@@ -55,12 +55,27 @@ impl Gibbs {
         self.stages.iter().flatten().flat_map(|chunk| chunk.locked_atoms(&self.pulls))
     }
 
-    /// Updates every atom once. `beliefs` has an entry for every atom, or is empty.
-    pub fn sweep(&self, network: &Network, worlds: &Worlds, key: Key, mut beliefs: &mut [Beliefs]) {
+    /// Updates every atom once, with soft costs multiplied by `coldness`. `beliefs` has an entry for
+    /// every atom, or is empty.
+    pub fn sweep(
+        &self,
+        network: &Network,
+        (worlds, coldness): (&Worlds, f64),
+        key: Key,
+        mut beliefs: &mut [Beliefs],
+    ) {
         let slots = self.long.suffixes(network, worlds.view());
         let run = |(chunk, beliefs): (&Chunk, &mut [Beliefs])| {
             let (pulls, worlds, unread) = (&self.pulls, worlds.view(), &chunk.literals);
-            let mut pass = Pass { network, chunk, pulls, worlds, slots: &slots, unread };
+            let mut pass = Pass {
+                network,
+                chunk,
+                pulls,
+                coldness: coldness as f32,
+                worlds,
+                slots: &slots,
+                unread,
+            };
             vectorized!(simd => pass.run(simd, key.child(chunk.atoms.start as u64), beliefs));
         };
         for stage in &self.stages {
@@ -100,6 +115,7 @@ struct Pass<'a> {
     network: &'a Network,
     chunk: &'a Chunk,
     pulls: &'a [f32],
+    coldness: f32,
     worlds: WorldsView<'a>,
     slots: &'a [AtomicU64],
     unread: &'a [Literal],
@@ -237,6 +253,7 @@ impl Pass<'_> {
                 }
             }
         }
+        effect.logits = effect.logits * Lanes::splat(simd, self.coldness);
         effect
     }
 

@@ -102,6 +102,25 @@ pub(super) struct Yield {
     pub visits: usize,
     /// Atoms flipped, over all chains, in moves of more than one atom.
     pub flips: usize,
+    /// Moves tried, each in a whole word.
+    pub moves: usize,
+}
+
+impl Yield {
+    pub fn add(&mut self, other: Self) {
+        self.visits += other.visits;
+        self.flips += other.flips;
+        self.moves += other.moves;
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Pace<'a> {
+    /// A step tries a move from one in `stride` of these atoms.
+    pub seeds: &'a [u32],
+    pub stride: usize,
+    /// A move fails in a chain once its flipped atoms have this many factors.
+    pub reach: usize,
 }
 
 /// Runs steps on one word of chains.
@@ -110,8 +129,9 @@ pub(super) struct McSat<'a> {
     factors: &'a Factors,
     costs: &'a [f64],
     worlds: WorldsView<'a>,
-    /// A move fails in a chain once its flipped atoms have this many factors.
-    reach: f32,
+    pace: Pace<'a>,
+    /// What this step multiplies soft costs by.
+    coldness: f64,
     /// Whether this step slices the soft factors.
     slicing: bool,
     step: u64,
@@ -136,15 +156,16 @@ impl<'a> McSat<'a> {
         network: &'a Network,
         factors: &'a Factors,
         costs: &'a [f64],
+        pace: Pace<'a>,
         worlds: &'a Worlds,
-        reach: usize,
     ) -> Self {
         Self {
             network,
             factors,
             costs,
             worlds: worlds.view(),
-            reach: reach as f32,
+            pace,
+            coldness: 1.0,
             slicing: true,
             step: 0,
             drawn_at: vec![0; factors.clauses.len()],
@@ -159,23 +180,25 @@ impl<'a> McSat<'a> {
         }
     }
 
-    /// Draws new ceilings, and tries a move from one in `stride` of these atoms.
-    pub fn step(&mut self, atoms: &[u32], stride: usize, slicing: bool, key: Key) {
+    /// Draws new ceilings, and tries some moves on these worlds.
+    pub fn step(&mut self, worlds: &'a Worlds, coldness: f64, slicing: bool, key: Key) {
         self.step += 1;
-        self.slicing = slicing;
+        (self.worlds, self.coldness, self.slicing) = (worlds.view(), coldness, slicing);
+        let Pace { seeds: atoms, stride, .. } = self.pace;
         let mut generator = key.child(0).generator();
         let atom_count = self.network.atom_count;
         let (mut forward, mut back) = (Flips::new(atom_count), Flips::new(atom_count));
         let mut plan = Move { seeds: Vec::new(), ranking: key, limit: 0.0 };
         vectorized!(simd => {
-            let mut uniforms = Uniforms::new(simd, key.child(1));
-            for &atom in atoms.iter().skip(generator.random_range(0..stride)).step_by(stride) {
-                self.plan(atom as usize, stride.min(atoms.len()), &mut generator, &mut plan);
-                self.attempt(simd, &plan, &mut uniforms, &mut forward, &mut back);
-                forward.clear();
-                back.clear();
-            }
-        });
+                    let mut uniforms = Uniforms::new(simd, key.child(1));
+                    for &atom in atoms.iter().skip(generator.random_range(0..stride)).step_by(stride) {
+                        self.plan(atom as usize, stride.min(atoms.len()), &mut generator, &mut plan);
+                        self.attempt(simd, &plan, &mut uniforms, &mut forward, &mut back);
+                        self.yielded.moves += 1;
+        forward.clear();
+                        back.clear();
+                    }
+                });
     }
 
     /// Seeds a move with an atom, and in unsliced steps with part of one of its factors too.
@@ -258,7 +281,7 @@ impl<'a> McSat<'a> {
                 chains &= !(word & undoing.map_or(0, |forward| !forward.words[atom]));
             }
             chains &= sizes.below(Lanes::splat(simd, plan.limit))
-                & degrees.below(Lanes::splat(simd, self.reach));
+                & degrees.below(Lanes::splat(simd, self.pace.reach as f32));
             self.pass += 1;
             for position in 0..self.frontier.atoms.len() {
                 let atom = self.frontier.atoms[position] as usize;
@@ -379,7 +402,8 @@ impl<'a> McSat<'a> {
 
     #[inline(always)]
     fn cost(&self, clause: u32) -> f32 {
-        self.costs[self.network.clause_classes[clause as usize] as usize] as f32
+        let cost = self.costs[self.network.clause_classes[clause as usize] as usize];
+        (if cost.is_finite() { cost * self.coldness } else { cost }) as f32
     }
 
     #[inline(always)]

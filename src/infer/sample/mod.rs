@@ -1,5 +1,6 @@
 //! Markov chain Monte Carlo, for the components that are too large to enumerate.
 
+mod assistance;
 mod chains;
 mod chunk;
 mod counter;
@@ -8,8 +9,11 @@ mod mc_sat;
 mod schedule;
 mod shard;
 mod starts;
+mod tempering;
 mod window;
 
-pub(super) use chains::{Moves, Start};
+pub(super) use assistance::Moves;
+pub(crate) use chains::Labour;
+pub(super) use chains::Start;
+pub(crate) use shard::Effort;
 pub(super) use shard::Shard;
-pub(crate) use shard::{Effort, Mixing};

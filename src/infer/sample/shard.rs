@@ -1,11 +1,17 @@
-//! A group of components sampled together, and the policy for how long its chains run.
+//! A group of components sampled together, and the policy for how its chains run, and how long.
+//!
+//! Chains run in windows that double until one shows them settled. On the way, the atoms that are
+//! slow get MC-SAT moves, then all atoms do, and then the chains are tempered.
 
 use std::sync::Arc;
 
-use super::chains::{Chains, Moves, Start, Watch};
-use super::window::{Summary, Window, have_settled};
+use super::assistance::Moves;
+use super::chains::{Chains, Labour, Start, State, Watch};
+use super::tempering::FIRST_TEMPERATURES;
+use super::window::Window;
+use crate::infer::diagnostics::Diagnostics;
+use crate::infer::engine::Estimate;
 use crate::infer::network::Network;
-use crate::infer::worlds::Worlds;
 use crate::math::lanes::LANES;
 use crate::math::random::Key;
 use crate::math::{Basis, Curvature};
@@ -14,28 +20,21 @@ use crate::math::{Basis, Curvature};
 const SHORTEST_WINDOW: usize = 16;
 const LONGEST_WINDOW: usize = 4096;
 /// Windows stop doubling once one of every shard costs this much, about in nanoseconds on one core,
-/// and is longer than the run of samples that was asked for...
+/// and is about as long as the run of samples that was asked for...
 const WINDOW_WORK: f64 = 5e8;
 /// ...unless they are still shorter than this.
 const ALWAYS_AFFORDABLE: usize = 64;
-/// Single atoms that are slow get MC-SAT moves after a window this long; all atoms, after this.
+/// What a window of tempered chains may cost.
+const TEMPERED_WORK: f64 = 4e9;
+/// The windows after which single atoms that are slow get MC-SAT moves, after which all do, and after
+/// which chains are tempered.
 const ASSIST_SOME_FROM: usize = 32;
-const ASSIST_ALL_FROM: usize = 128;
+const ASSIST_ALL_FROM: usize = 64;
+const TEMPER_FROM: usize = 128;
 /// Chains that restart at the data run this many sweeps before a window of [`RECORDS`] sweeps.
 const RESTART_SWEEPS: usize = 8;
-/// Records of the features in a window.
+/// Records of the statistics in a window.
 const RECORDS: usize = 16;
-
-/// Whether chains can be trusted, from best to worst.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Mixing {
-    #[default]
-    Settled,
-    /// They were still drifting or disagreeing when the longest affordable window ended.
-    Slow,
-    /// The same, because of hard or heavy clauses that Gibbs sampling alone cannot cross.
-    Trapped,
-}
 
 /// How hard to work for an estimate of the features.
 #[derive(Clone, Copy)]
@@ -50,7 +49,9 @@ pub(crate) enum Effort {
 pub(crate) struct FeatureSample {
     /// Each one's mean in each of 64 independent groups of chains.
     pub lane_means: Vec<[f64; LANES]>,
-    pub mixing: Mixing,
+    pub diagnostics: Diagnostics,
+    /// Whether a step can rest on it: the chains settled, or were restarted at the data.
+    pub is_usable: bool,
 }
 
 pub(crate) struct Shard {
@@ -59,12 +60,14 @@ pub(crate) struct Shard {
     window: usize,
     /// This shard's part of all that is sampled.
     share: f64,
+    /// The chains' clock when they started.
+    started: u64,
     /// The chains and the window at the last point that training kept.
-    saved: (Vec<Worlds>, usize),
+    saved: (State, usize),
     /// The data, if steps of training may restart the chains there.
     home: Option<Arc<[bool]>>,
-    /// Whether a step of training has found that the chains do not mix. With a home, that is final.
-    is_stuck: bool,
+    /// How the chains fared in a step of training that found them stuck. With a home, that is final.
+    stuck: Option<Diagnostics>,
 }
 
 impl Shard {
@@ -74,9 +77,10 @@ impl Shard {
             chains: Chains::new(network, atoms, moves, key),
             window: SHORTEST_WINDOW,
             share,
-            saved: (Vec::new(), SHORTEST_WINDOW),
-            is_stuck: false,
+            started: 0,
+            saved: (State::default(), SHORTEST_WINDOW),
             home: None,
+            stuck: None,
         }
     }
 
@@ -92,8 +96,8 @@ impl Shard {
         self.chains.uses_mc_sat()
     }
 
-    pub fn updates(&self) -> u64 {
-        self.chains.updates()
+    pub fn labour(&self) -> Labour {
+        self.chains.labour
     }
 
     pub fn set_weights(&mut self, weights: &[f64]) {
@@ -103,19 +107,21 @@ impl Shard {
     pub fn start(&mut self, weights: &[f64], words: usize, start: Start) {
         self.chains.set_weights(weights);
         self.chains.start(words, start);
+        self.started = self.chains.clock;
     }
 
     /// Remembers the chains' states, for [`Self::restore`].
     pub fn save(&mut self) {
-        self.saved = (self.chains.words.clone(), self.window);
+        self.saved = (self.chains.state.clone(), self.window);
     }
 
     pub fn restore(&mut self) {
-        (self.chains.words, self.window) = self.saved.clone();
+        self.chains.restore(self.saved.0.clone());
+        self.window = self.saved.1;
     }
 
-    /// If its chains did not mix in the last step, or once they do not, each step restarts them at the data:
-    /// contrastive divergence (Hinton, 2002).
+    /// If its chains did not mix in the last step, or once they do not, each step restarts them at
+    /// the data: contrastive divergence (Hinton, 2002).
     pub fn restart_if_stuck(&mut self, data: &Arc<[bool]>) {
         self.home = Some(data.clone());
     }
@@ -129,34 +135,58 @@ impl Shard {
     /// `sweeps` is the length of the run that will follow.
     fn settle(
         &mut self,
-        attempts: usize,
-        beliefs: bool,
+        mut attempts: usize,
+        watch: Watch,
         sweeps: usize,
-    ) -> (Window, Vec<Summary>, Mixing) {
+    ) -> (Window, Diagnostics) {
         self.warm_up(self.window / 2);
-        let mut attempts_left = attempts;
         loop {
-            let window =
-                self.chains.run(self.window, Watch { records: RECORDS, beliefs, progress: None });
-            let (slow_atoms, summaries) = (window.slow_atoms(), window.summaries());
-            if slow_atoms.is_empty() && have_settled(&summaries) {
-                return (window, summaries, Mixing::Settled);
+            let burn_in = (self.chains.clock - self.started) as usize;
+            let window = self.chains.run(self.window, Watch { records: RECORDS, ..watch });
+            let temperatures = self.chains.state.ladder.len();
+            let mut found = Diagnostics { burn_in, temperatures, ..window.diagnostics() };
+            found.converged &= !window.has_drifted();
+            attempts -= 1;
+            if found.converged || attempts == 0 || !self.try_harder(&window, sweeps) {
+                let slow = window.slow_atoms();
+                found.is_trapped = self.chains.moves() == Moves::None
+                    && self.chains.locked_atoms().any(|atom| slow.binary_search(&atom).is_ok());
+                return (window, found);
             }
-            attempts_left -= 1;
-            let affordable = self.window < ALWAYS_AFFORDABLE.max(sweeps / 2)
-                || (self.window_work() as f64) < WINDOW_WORK * self.share;
-            if attempts_left == 0 || self.window >= LONGEST_WINDOW || !affordable {
-                let trapped = self.chains.is_trapped(&slow_atoms);
-                return (window, summaries, if trapped { Mixing::Trapped } else { Mixing::Slow });
-            }
-            if self.window >= ASSIST_ALL_FROM && slow_atoms.is_empty() {
-                self.chains.assist(0..self.chains.atoms.len());
-            } else if self.window >= ASSIST_SOME_FROM {
-                self.chains.assist(slow_atoms);
-            }
-            self.warm_up(0);
-            self.window *= 2;
         }
+    }
+
+    /// Gets ready for a further window, unless that would cost too much.
+    fn try_harder(&mut self, window: &Window, sweeps: usize) -> bool {
+        let (work, is_tempered) =
+            (self.window_work() as f64 / self.share, self.chains.is_tempered());
+        let may_temper = self.chains.moves() != Moves::None
+            && work * (FIRST_TEMPERATURES as f64) < TEMPERED_WORK;
+        if !is_tempered && may_temper && self.window >= TEMPER_FROM {
+            self.chains.temper();
+            self.warm_up(SHORTEST_WINDOW);
+            self.chains.temper();
+            self.window /= 2;
+            self.warm_up(self.window);
+            return true;
+        }
+        let limit = if is_tempered { TEMPERED_WORK } else { WINDOW_WORK };
+        if self.window >= LONGEST_WINDOW
+            || (self.window >= ALWAYS_AFFORDABLE.max(sweeps / 2) && work >= limit)
+        {
+            return false;
+        }
+        let slow = window.slow_atoms();
+        if is_tempered {
+            self.chains.temper();
+        } else if self.window >= ASSIST_ALL_FROM && slow.is_empty() {
+            self.chains.assist(0..self.chains.atoms.len());
+        } else if self.window >= ASSIST_SOME_FROM {
+            self.chains.assist(slow);
+        }
+        self.warm_up(0);
+        self.window *= 2;
+        true
     }
 
     /// Runs at least this many sweeps. Each run adjusts MC-SAT's pace, so with it the first few are short.
@@ -166,102 +196,121 @@ impl Shard {
         self.chains.run(sweeps.saturating_sub(short_runs), Watch::default());
     }
 
-    fn burn_in(&mut self, sweeps: usize) -> Mixing {
-        self.settle(usize::MAX, true, sweeps).2
-    }
-
-    /// The first window of a step of training.
-    fn step(&mut self) -> (Window, Vec<Summary>, Mixing) {
-        if !self.is_stuck || self.home.is_none() {
-            // A step that has gone too far may never settle, so it gets little patience.
-            let outcome = self.settle(3, false, 0);
-            self.is_stuck = outcome.2 != Mixing::Settled;
-            if !self.is_stuck || self.home.is_none() {
-                return outcome;
+    /// Burns the chains in, and then runs them for this many sweeps.
+    fn sample(&mut self, sweeps: usize, mut watch: Watch) -> (Window, Diagnostics) {
+        loop {
+            let (_, settled) =
+                self.settle(usize::MAX, Watch { beliefs: true, ..Watch::default() }, sweeps);
+            let burn_in = (self.chains.clock - self.started) as usize;
+            let window = self.chains.run(sweeps, watch);
+            let own = window.diagnostics();
+            let mut found =
+                Diagnostics { burn_in, effective_samples: own.effective_samples, ..settled };
+            // Only a run longer than the last window adds to what is known of mixing.
+            if sweeps > self.window {
+                (found.converged, found.r_hat) = (settled.converged && own.converged, own.r_hat);
             }
+            if found.converged || !settled.converged || !self.try_harder(&window, sweeps) {
+                return (window, found);
+            }
+            watch.progress = None;
         }
-        self.window = RECORDS;
-        let window = self.next_window(RECORDS, 1);
-        let summaries = window.summaries();
-        (window, summaries, Mixing::Settled)
-    }
-
-    /// A window for a step of training, from where the chains are or from the data.
-    fn next_window(&mut self, records: usize, spacing: usize) -> Window {
-        if let Some(home) = self.home.as_ref().filter(|_| self.is_stuck) {
-            self.chains.start(self.chains.words.len(), Start::AllAt(home));
-            self.chains.run(RESTART_SWEEPS, Watch::default());
-        }
-        self.chains.run(records * spacing, Watch { records, ..Watch::default() })
     }
 
     fn sweeps_for(&self, samples: u64) -> usize {
-        samples.div_ceil((self.chains.words.len() * LANES) as u64) as usize
+        samples.div_ceil((self.chains.state.words.len() * LANES) as u64) as usize
     }
 
-    /// Estimates the features and, if asked, adds their covariance to `curvature`. A step of
-    /// training averages `windows` windows.
+    /// A step of training, of `windows` windows. The first has the draws, if they are wanted.
+    fn step(&mut self, windows: usize, draws: bool) -> (Vec<Window>, Diagnostics) {
+        let watch = |draws| Watch { records: RECORDS, draws, ..Watch::default() };
+        loop {
+            if let (Some(home), Some(diagnostics)) = (self.home.clone(), self.stuck) {
+                self.window = RECORDS;
+                let restart = |number| {
+                    self.chains.start(self.chains.state.words.len(), Start::AllAt(&home));
+                    self.chains.run(RESTART_SWEEPS, Watch::default());
+                    self.chains.run(RECORDS, watch(draws && number == 0))
+                };
+                return ((0..windows).map(restart).collect(), diagnostics);
+            }
+            // A step that has gone too far may never settle, so it gets little patience.
+            let (first, mut diagnostics) = self.settle(3, watch(draws), 0);
+            self.stuck = (!diagnostics.converged).then_some(diagnostics);
+            if diagnostics.converged || self.home.is_none() {
+                let more = if diagnostics.converged { windows - 1 } else { 0 };
+                diagnostics.effective_samples *= (1 + more) as f64;
+                let rest = (0..more).map(|_| self.chains.run(self.window, watch(false)));
+                return ([first].into_iter().chain(rest).collect(), diagnostics);
+            }
+        }
+    }
+
+    /// Estimates the statistics and, if asked, adds their covariance to `curvature`, which only a
+    /// step of training can give. Such a step averages `windows` windows.
     pub fn features(
         &mut self,
         effort: Effort,
         windows: usize,
         curvature: Option<&mut Curvature>,
     ) -> FeatureSample {
+        let (windows, diagnostics) = match effort {
+            Effort::Step => self.step(windows, curvature.is_some()),
+            Effort::Samples(samples) => {
+                let records = self.sweeps_for(samples);
+                let (window, diagnostics) =
+                    self.sample(records, Watch { records, ..Watch::default() });
+                (vec![window], diagnostics)
+            }
+        };
         let count = self.basis().len();
-        let (mut sums, mut total) = (vec![[0.0; LANES]; count], 0.0);
-        let mut absorb = |summaries: &[Summary], records: usize| {
-            for (sums, summary) in sums.iter_mut().zip(summaries) {
-                let means = summary.lane_means;
-                sums.iter_mut().zip(means).for_each(|(sum, mean)| *sum += mean * records as f64);
-            }
-            total += records as f64;
-        };
-        let (window, summaries, mixing) = match effort {
-            Effort::Step => self.step(),
-            Effort::Samples(samples) => self.settle(usize::MAX, true, self.sweeps_for(samples)),
-        };
-        let (spacing, mut records_left) = match effort {
-            Effort::Step => {
-                absorb(&summaries, RECORDS);
-                let more = if mixing == Mixing::Settled { windows - 1 } else { 0 };
-                (self.window / RECORDS, more * RECORDS)
-            }
-            Effort::Samples(samples) => (1, self.sweeps_for(samples)),
-        };
-        if let Some(curvature) = curvature {
-            let variances = summaries[..count].iter().map(|summary| summary.variance).collect();
-            curvature.add_draws(self.basis(), variances, window.draws(&summaries[..count]));
+        if let (Some(curvature), Effort::Step) = (curvature, effort) {
+            let variances =
+                windows[0].summaries[..count].iter().map(|summary| summary.spread.variance);
+            curvature.add_draws(self.basis(), variances.collect(), windows[0].draws(count));
         }
-        drop(window);
-        while records_left > 0 {
-            let records = records_left.min(RECORDS);
-            absorb(&self.next_window(records, spacing).summaries(), records);
-            records_left -= records;
+        let mut lane_means = vec![[0.0; LANES]; count];
+        for window in &windows {
+            for (sums, summary) in lane_means.iter_mut().zip(&window.summaries) {
+                sums.iter_mut()
+                    .zip(summary.lane_means)
+                    .for_each(|(sum, mean)| *sum += mean / windows.len() as f64);
+            }
         }
         FeatureSample {
-            lane_means: sums.iter().map(|sums| sums.map(|sum| sum / total)).collect(),
-            mixing,
+            lane_means,
+            diagnostics,
+            is_usable: diagnostics.converged || self.home.is_some(),
         }
     }
 
-    /// The probability and standard error of each of [`Self::atoms`]. `progress` is told each share
-    /// of all shards' sampling that this one does.
+    /// An estimate for each of [`Self::atoms`]. `progress` is told each share of all shards' sampling
+    /// that this one does.
     pub fn marginals(
         &mut self,
         samples: u64,
         progress: &(dyn Fn(f64) + Sync),
-    ) -> (Vec<(f64, f64)>, Mixing) {
-        let (mixing, share) = (self.burn_in(self.sweeps_for(samples)), self.share);
-        let watch =
-            Watch { records: 0, beliefs: true, progress: Some(&|done| progress(done * share)) };
-        (self.chains.run(self.sweeps_for(samples), watch).beliefs().collect(), mixing)
+    ) -> (Vec<Estimate>, Diagnostics) {
+        let share = self.share;
+        let watch = Watch {
+            beliefs: true,
+            progress: Some(&|done| progress(done * share)),
+            ..Watch::default()
+        };
+        let (window, diagnostics) = self.sample(self.sweeps_for(samples), watch);
+        let estimates = window.beliefs.iter().map(|belief| Estimate {
+            probability: belief.probability,
+            standard_error: belief.standard_error,
+        });
+        (estimates.collect(), diagnostics)
     }
 
     /// For each of [`Self::atoms`] and each word, the chains in which it is true after burn-in.
-    pub fn draw(&mut self) -> (impl Fn(usize, usize) -> u64, Mixing) {
-        let mixing = self.burn_in(0);
+    pub fn draw(&mut self) -> (impl Fn(usize, usize) -> u64, Diagnostics) {
+        let (_, diagnostics) =
+            self.settle(usize::MAX, Watch { beliefs: true, ..Watch::default() }, 0);
         // Each chain gives one world, so there is no averaging to hide what is left of its start.
         self.chains.run(2 * self.window, Watch::default());
-        (|atom, word: usize| self.chains.words[word].view().truth(atom), mixing)
+        (|atom, word: usize| self.chains.state.words[word][0].view().truth(atom), diagnostics)
     }
 }

@@ -1,151 +1,217 @@
-//! What chains did over a run of sweeps: estimates, their errors, and whether to trust them.
-//!
-//! Chains are independent, so the spread between their averages gives a standard error that holds
-//! however slowly each one moves. Comparing that spread with the variance of a single draw gives
-//! the number of effective draws in each chain.
+//! What chains did over a run of sweeps: sums for each half of it, and estimates from those.
 
 use rayon::prelude::*;
 
 use super::counter::Record;
 use super::gibbs::Beliefs;
+use crate::infer::diagnostics::{Diagnostics, Spread};
 use crate::math::Draws;
 use crate::math::lanes::{LANES, QUARTER, vectorized};
 
-/// A window is long enough once each chain has this many effective draws in it.
-const LEAST_DRAWS: f64 = 3.0;
-/// Quantities that vary less than this show too few events to be judged, and matter too little.
-const LEAST_VARIANCE: f64 = 0.01;
+/// One statistic in one word's chains. It is summed about its first value, so squares do not cancel.
+#[derive(Clone, Copy)]
+struct Sums {
+    origin: f64,
+    halves: [[f64; LANES]; 2],
+    squares: [f64; LANES],
+}
+
+/// One word's part of a window.
+#[derive(Default)]
+pub(super) struct Trace {
+    sums: Vec<Sums>,
+    /// The records in each half.
+    counts: [usize; 2],
+    /// Each record less the origins, if draws were asked for.
+    records: Vec<Vec<[f32; LANES]>>,
+    /// For each atom, over 16 groups of chains: the sum of their mean beliefs, the sum of the squares
+    /// of those, and the same for the halves of the run.
+    beliefs: Vec<[f64; 3]>,
+}
+
+impl Trace {
+    pub fn add(&mut self, record: &Record, is_late: bool, keep: bool) {
+        if self.sums.is_empty() {
+            let zeros = [0.0; LANES];
+            let start = |values: &[[f64; 8]; 8]| Sums {
+                origin: values[0][0],
+                halves: [zeros; 2],
+                squares: zeros,
+            };
+            self.sums = record.iter().map(start).collect();
+        }
+        self.counts[usize::from(is_late)] += 1;
+        let mut kept = Vec::with_capacity(if keep { record.len() } else { 0 });
+        vectorized!(_simd => for (sums, values) in self.sums.iter_mut().zip(record) {
+            let mut deviations = [0.0; LANES];
+            for (lane, value) in values.as_flattened().iter().enumerate() {
+                let deviation = value - sums.origin;
+                sums.halves[usize::from(is_late)][lane] += deviation;
+                sums.squares[lane] += deviation * deviation;
+                deviations[lane] = deviation as f32;
+            }
+            kept.extend(keep.then_some(deviations));
+        });
+        self.records.extend(keep.then_some(kept));
+    }
+
+    /// Takes the sums of beliefs over each half of the run, and the sweeps in each.
+    pub fn set_beliefs(&mut self, halves: &[Vec<Beliefs>; 2], sweeps: [usize; 2]) {
+        let draws = sweeps.map(|sweeps| (sweeps * LANES / QUARTER) as f64);
+        let summarize = |(early, late): (&Beliefs, &Beliefs)| {
+            let groups = early.as_flattened().iter().zip(late.as_flattened());
+            groups.fold([0.0; 3], |[sum, squares, half_squares], (early, late)| {
+                let mean = (early + late) / (draws[0] + draws[1]);
+                let halves = early * early / draws[0].max(1.0) + late * late / draws[1];
+                [sum + mean, squares + mean * mean, half_squares + halves / (draws[0] + draws[1])]
+            })
+        };
+        self.beliefs = halves[0].iter().zip(&halves[1]).map(summarize).collect();
+    }
+}
 
 /// One statistic over a window.
 pub(super) struct Summary {
     /// Its mean in each lane, over words and time. Lanes are independent of each other.
     pub lane_means: [f64; LANES],
-    pub mean: f64,
-    pub variance: f64,
-    /// The variance of the chains' averages.
-    between_chains: f64,
+    mean: f64,
+    pub spread: Spread,
     /// The mean change from the first half to the second, and its standard error.
     drift: (f64, f64),
 }
 
-/// Whether every statistic has stopped drifting, and has enough effective draws.
-pub(super) fn have_settled(summaries: &[Summary]) -> bool {
-    // Chance alone takes one of them past this in about one window in a thousand.
-    let limit = (2.0 * (400.0 * summaries.len() as f64).ln()).sqrt();
-    summaries.iter().all(|&Summary { variance, between_chains, drift: (drift, error), .. }| {
-        variance < LEAST_VARIANCE
-            || (drift.abs() <= limit * error && variance >= LEAST_DRAWS * between_chains)
-    })
-}
-
-/// One word's part of a window.
-pub(super) struct Trace {
-    records: Vec<Record>,
-    /// For each atom, the sum and the sum of squares of its 16 groups' mean beliefs.
-    beliefs: Vec<[f64; 2]>,
-}
-
-impl Trace {
-    pub fn new(records: Vec<Record>, beliefs: &[Beliefs], sweeps: usize) -> Self {
-        let draws = (sweeps * LANES / QUARTER) as f64;
-        let summarize = |groups: &Beliefs| {
-            let means = groups.as_flattened().iter().map(|sum| sum / draws);
-            means.fold([0.0; 2], |[sum, squares], mean| [sum + mean, squares + mean * mean])
-        };
-        Self { records, beliefs: beliefs.iter().map(summarize).collect() }
-    }
+/// One atom over a window.
+#[derive(Clone, Copy)]
+pub(super) struct Belief {
+    pub probability: f64,
+    pub standard_error: f64,
+    pub spread: Spread,
 }
 
 pub(super) struct Window {
-    pub traces: Vec<Trace>,
+    traces: Vec<Trace>,
+    /// For each statistic, if any were recorded.
+    pub summaries: Vec<Summary>,
+    /// For each atom, if beliefs were watched.
+    pub beliefs: Vec<Belief>,
+    pub sweeps: usize,
 }
 
 impl Window {
-    fn record_count(&self) -> usize {
-        self.traces[0].records.len()
+    pub fn new(traces: Vec<Trace>, sweeps: usize) -> Self {
+        let statistics = (0..traces[0].sums.len()).into_par_iter().with_min_len(256);
+        let summaries = statistics.map(|statistic| summary(&traces, statistic)).collect();
+        let atoms = (0..traces[0].beliefs.len()).into_par_iter().with_min_len(4096);
+        let beliefs = atoms.map(|atom| belief(&traces, atom, sweeps)).collect();
+        Self { traces, summaries, beliefs, sweeps }
     }
 
-    /// Every recorded statistic's summary. There must be a record.
-    pub fn summaries(&self) -> Vec<Summary> {
-        let statistics = (0..self.traces[0].records[0].len()).into_par_iter().with_min_len(16);
-        statistics.map(|statistic| vectorized!(_simd => self.summary(statistic))).collect()
-    }
-
-    #[inline(always)]
-    fn summary(&self, statistic: usize) -> Summary {
-        // Sums of squares are taken about one of the values, so that they do not cancel.
-        let origin = self.traces[0].records[0][statistic][0][0];
-        let (records, words) = (self.record_count(), self.traces.len() as f64);
-        let (early, late) = ((records / 2).max(1) as f64, (records - records / 2) as f64);
-        let [mut means, mut squares, mut mean_squares, mut drifts, mut drift_squares] =
-            [[0.0; LANES]; 5];
-        for trace in &self.traces {
-            let mut halves = [[0.0; LANES]; 2];
-            for (time, record) in trace.records.iter().enumerate() {
-                let (sums, values) =
-                    (&mut halves[usize::from(time >= records / 2)], &record[statistic]);
-                for ((sum, square), value) in
-                    sums.iter_mut().zip(&mut squares).zip(values.as_flattened())
-                {
-                    *sum += value - origin;
-                    *square += (value - origin) * (value - origin);
-                }
-            }
-            for lane in 0..LANES {
-                let mean = (halves[0][lane] + halves[1][lane]) / records as f64;
-                let drift = halves[1][lane] / late - halves[0][lane] / early;
-                means[lane] += mean;
-                mean_squares[lane] += mean * mean;
-                drifts[lane] += drift;
-                drift_squares[lane] += drift * drift;
-            }
-        }
-        let chains = words * LANES as f64;
-        let average = |sums: [f64; LANES]| sums.iter().sum::<f64>() / chains;
-        let (mean, drift) = (average(means), average(drifts));
-        Summary {
-            lane_means: means.map(|sum| origin + sum / words),
-            mean: origin + mean,
-            variance: (average(squares) / records as f64 - mean * mean).max(0.0),
-            between_chains: average(mean_squares) - mean * mean,
-            drift: (drift, ((average(drift_squares) - drift * drift).max(0.0) / chains).sqrt()),
+    /// Judged by how much the chains differ.
+    pub fn diagnostics(&self) -> Diagnostics {
+        let (chains, records) = (self.traces.len() * LANES, self.traces[0].counts.iter().sum());
+        let statistics = self.summaries.iter().map(|summary| summary.spread);
+        let found =
+            Diagnostics::new(self.beliefs.iter().map(|belief| belief.spread), chains, self.sweeps);
+        if records == 0 {
+            found
+        } else {
+            found.worst(Diagnostics::new(statistics, chains, records))
         }
     }
 
-    /// The records of the first statistics, which have these summaries.
-    pub fn draws(&self, summaries: &[Summary]) -> Draws {
-        let count = self.traces.len() * self.record_count() * LANES;
-        let mut deviations = vec![0.0; summaries.len() * count];
-        let rows = deviations.par_chunks_mut(count).zip(summaries).enumerate().with_min_len(16);
-        rows.for_each(|(statistic, (row, summary))| {
-            let records = self.traces.iter().flat_map(|trace| &trace.records);
-            for (entries, record) in row.chunks_exact_mut(LANES).zip(records) {
-                for (entry, value) in entries.iter_mut().zip(record[statistic].as_flattened()) {
-                    *entry = (value - summary.mean) as f32;
-                }
-            }
-        });
-        Draws { count, deviations }
-    }
-
-    /// Each atom's probability and its standard error.
-    pub fn beliefs(&self) -> impl Iterator<Item = (f64, f64)> {
-        let groups = (self.traces.len() * QUARTER) as f64;
-        (0..self.traces[0].beliefs.len()).map(move |atom| {
-            let total =
-                |at: usize| self.traces.iter().map(|trace| trace.beliefs[atom][at]).sum::<f64>();
-            let mean = total(0) / groups;
-            (mean, ((total(1) / groups - mean * mean).max(0.0) / (groups - 1.0)).sqrt())
-        })
+    /// Whether the chains together moved a statistic between the halves.
+    pub fn has_drifted(&self) -> bool {
+        // Chance alone takes one of them past this in about one window in a thousand.
+        let limit = (2.0 * (400.0 * self.summaries.len() as f64).ln()).sqrt();
+        let drifts = |summary: &Summary| summary.drift.0.abs() > limit * summary.drift.1;
+        self.summaries.iter().any(|summary| summary.spread.is_judged() && drifts(summary))
     }
 
     /// The atoms with too few effective draws, in ascending order.
     pub fn slow_atoms(&self) -> Vec<usize> {
-        let chains = (self.traces.len() * LANES) as f64;
-        let is_slow = |&(_, (chance, error)): &(usize, (f64, f64))| {
-            let spread = chance * (1.0 - chance);
-            spread >= LEAST_VARIANCE && spread < LEAST_DRAWS * chains * error * error
+        (0..self.beliefs.len()).filter(|&atom| self.beliefs[atom].spread.is_slow()).collect()
+    }
+
+    /// The kept records of the first statistics.
+    pub fn draws(&self, statistics: usize) -> Draws {
+        let records = || {
+            self.traces
+                .iter()
+                .flat_map(|trace| trace.records.iter().map(move |record| (trace, record)))
         };
-        self.beliefs().enumerate().filter(is_slow).map(|(atom, _)| atom).collect()
+        let count = records().count() * LANES;
+        let mut deviations = vec![0.0; statistics * count];
+        deviations.par_chunks_mut(count).enumerate().with_min_len(16).for_each(
+            |(statistic, row)| {
+                for (entries, (trace, record)) in row.chunks_exact_mut(LANES).zip(records()) {
+                    let shift =
+                        (trace.sums[statistic].origin - self.summaries[statistic].mean) as f32;
+                    entries
+                        .iter_mut()
+                        .zip(&record[statistic])
+                        .for_each(|(entry, value)| *entry = value + shift);
+                }
+            },
+        );
+        Draws { count, deviations }
+    }
+}
+
+fn summary(traces: &[Trace], statistic: usize) -> Summary {
+    let (origin, [early, late]) =
+        (traces[0].sums[statistic].origin, traces[0].counts.map(|count| count as f64));
+    let (records, words) = (early + late, traces.len() as f64);
+    let (mut lane_means, mut totals) = ([origin; LANES], [0.0; 6]);
+    for Sums { origin: own, halves, squares } in traces.iter().map(|trace| &trace.sums[statistic]) {
+        let shift = own - origin;
+        for lane in 0..LANES {
+            let mean = (halves[0][lane] + halves[1][lane]) / records;
+            let [first, second] = [halves[0][lane] / early.max(1.0), halves[1][lane] / late];
+            let square = |value: f64| (value + shift) * (value + shift);
+            let terms = [
+                mean + shift,
+                squares[lane] / records - mean * mean + square(mean),
+                square(mean),
+                (early * square(first) + late * square(second)) / records,
+                second - first,
+                (second - first) * (second - first),
+            ];
+            totals.iter_mut().zip(terms).for_each(|(total, term)| *total += term);
+            lane_means[lane] += (mean + shift) / words;
+        }
+    }
+    let chains = words * LANES as f64;
+    let [mean, draws, whole, halves, drift, drifts] = totals.map(|total| total / chains);
+    let about_mean = |square: f64| (square - mean * mean).max(0.0);
+    Summary {
+        lane_means,
+        mean: origin + mean,
+        spread: Spread {
+            variance: about_mean(draws),
+            between_chains: about_mean(whole),
+            between_halves: about_mean(halves),
+        },
+        drift: (drift, ((drifts - drift * drift).max(0.0) / chains).sqrt()),
+    }
+}
+
+fn belief(traces: &[Trace], atom: usize, sweeps: usize) -> Belief {
+    let groups = (traces.len() * QUARTER) as f64;
+    let [mean, whole, halves] = [0, 1, 2]
+        .map(|at| traces.iter().map(|trace| trace.beliefs[atom][at]).sum::<f64>() / groups);
+    let between_groups = |square: f64| (square - mean * mean).max(0.0) * groups / (groups - 1.0);
+    // A group is the average of this many independent chains.
+    let size = (LANES / QUARTER) as f64;
+    // The first term is widened as Student's t is. The second allows for what is too rare to be seen.
+    let unseen = 2.0 * (mean * (1.0 - mean)).sqrt() / (groups * size * sweeps as f64);
+    let seen = between_groups(whole) / groups * (groups - 1.0) / (groups - 3.0);
+    Belief {
+        probability: mean,
+        standard_error: seen.sqrt().hypot(unseen),
+        spread: Spread {
+            variance: mean * (1.0 - mean),
+            between_chains: size * between_groups(whole),
+            between_halves: size * between_groups(halves),
+        },
     }
 }

@@ -59,6 +59,7 @@ pub(super) fn train(
         weight_counts: [weight_count, nonzero],
         unbounded: Vec::new(),
         network: None,
+        sampling: None,
         model,
         stop_reason,
         objective,
@@ -134,6 +135,7 @@ pub(super) fn gradient(
         weights: weights.clone(),
         names,
         gradient,
+        sampling: None,
     };
     Ok((found, table))
 }

@@ -24,7 +24,6 @@ use super::progress::{Event, Progress};
 use super::results::{Gradient, Scores, Weight};
 use super::settings::{Job, RuleSettings};
 use crate::error::Result;
-use crate::infer::standard_errors;
 
 use crate::optim::Objective;
 use crate::report::{Cell, csv};
@@ -47,6 +46,8 @@ pub(super) fn train(
     progress(Event::Stage(&format!("fitting {weight_count} weights to {atom_count} atoms")));
     let fit = fit::fit(&problem, grounding, &mut target, optimizer, &held_out[0], log)?;
     let network = target.layout(&fit.minimum.weights);
+    let sampling =
+        if let Target::Likelihood(likelihood) = &target { likelihood.diagnostics() } else { None };
     drop(target);
     log.seconds.train = log.lap();
 
@@ -86,6 +87,7 @@ pub(super) fn train(
         weights,
         optimizer,
         network,
+        sampling,
         scores,
     })
 }
@@ -100,26 +102,33 @@ pub(super) fn gradient(
     let (_, mut target) = Target::new(&problem, progress)?;
     progress(Event::Stage("computing the gradient"));
     let weights = &problem.start;
-    let (loss, mut gradient, mut noise) = match &mut target {
+    let (loss, mut gradient, mut standard_error, sampling) = match &mut target {
         Target::Likelihood(likelihood) => {
             let slope = likelihood.estimate(weights, job.inference.samples);
-            judge(slope.mixing, progress)?;
-            (slope.loss, slope.gradient, slope.noise)
+            judge(slope.diagnostics, progress)?;
+            (slope.loss, slope.gradient, slope.standard_errors, slope.diagnostics)
         }
         Target::Pseudo(pseudo) => {
             let mut gradient = vec![0.0; weights.len()];
-            (Some(pseudo.evaluate(weights, &mut gradient)), gradient, Vec::new())
+            (
+                Some(pseudo.evaluate(weights, &mut gradient)),
+                gradient,
+                vec![0.0; weights.len()],
+                None,
+            )
         }
     };
-    noise.iter_mut().chain([&mut gradient]).for_each(|vector| problem.anchor.hold(vector));
+    problem.anchor.hold(&mut gradient);
+    problem.anchor.hold(&mut standard_error);
     let offsets = problem.anchor.offsets(weights);
     let found = Gradient {
         objective: loss.map(|loss| loss + job.penalty.value(&offsets)),
         method: target.layout(weights).map_or(job.loss.name(), |layout| layout.method()),
         names: problem.rule_names(),
         gradient: job.penalty.slopes(&offsets, &gradient),
-        standard_error: standard_errors(&noise, weights.len()),
+        standard_error,
         weights: weights.clone(),
+        sampling,
     };
     let row = |at: usize| {
         [

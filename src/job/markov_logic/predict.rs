@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use super::ids::{id_columns, table};
 use super::model::MarkovLogic;
 use crate::error::{Error, Result};
-use crate::infer::{Effort, Engine, Estimate, Layout, Mixing, standard_errors};
-use crate::job::progress::{Event, Progress};
+use crate::infer::{Diagnostics, Effort, Engine, Estimate, Layout};
+use crate::job::progress::{Event, Progress, report_chains};
 use crate::job::settings::Inference;
 use crate::math::linear::dot;
 use crate::math::random::Key;
@@ -32,8 +32,12 @@ pub struct Prediction {
     pub layout: Layout,
     /// False if the chains had not mixed, so that the errors may be larger than stated.
     pub converged: bool,
+    /// How the chains fared, if there were any.
+    pub sampling: Option<Diagnostics>,
     /// Single-atom Gibbs updates, over all chains and including burn-in.
     pub updates: u64,
+    /// MC-SAT moves tried, each from one atom, counted in the same way.
+    pub moves: u64,
     /// The time that inference took, after reading and grounding.
     pub inference_time: Duration,
 }
@@ -59,6 +63,8 @@ pub struct Expectations {
     pub counts: Vec<f64>,
     /// The standard error of each count. Zero where it is exact.
     pub standard_errors: Vec<f64>,
+    /// How the chains fared, if there were any.
+    pub sampling: Option<Diagnostics>,
 }
 
 /// A model grounded on some worlds.
@@ -86,31 +92,31 @@ impl Grounded {
         engine: &mut Engine,
         inference: &Inference,
         progress: Progress,
-    ) -> Result<(Vec<Estimate>, bool)> {
+    ) -> Result<(Vec<Estimate>, Option<Diagnostics>)> {
         let method = engine.layout(&self.weights).method();
         progress(Event::Stage(&format!(
             "inferring {} atoms by {method}",
             self.grounding.observed.len()
         )));
-        let (estimates, mixing) = engine
-            .marginals(&self.weights, inference.samples, &|share| progress(Event::Sampled(share)));
-        Ok((estimates, judge(mixing, progress)?))
+        let (estimates, diagnostics) =
+            engine.marginals(&self.weights, inference.samples, &|share| {
+                progress(Event::Sampled(share))
+            });
+        Ok((estimates, judge(diagnostics, progress)?))
     }
 }
 
-/// Whether the chains mixed. It warns if not, and fails if the chosen method never could.
-pub(super) fn judge(mixing: Mixing, progress: Progress) -> Result<bool> {
-    match mixing {
-        Mixing::Settled => {}
-        Mixing::Slow => progress(Event::Warning(
-            "the chains did not mix, so sampled results may be off by more than their standard errors; the model has far-apart modes, which smaller weights (in training, a larger l2) would join",
-        )),
-        Mixing::Trapped => {
-            let cause = "Gibbs sampling alone cannot cross this model's hard or heavy rules: its chains stay apart";
-            return Err(Error::input(cause, "use the method `auto` or `mc-sat`"));
-        }
+/// Reports how any chains fared. It warns if they did not mix, and fails if the method never could.
+pub(super) fn judge(
+    diagnostics: Option<Diagnostics>,
+    progress: Progress,
+) -> Result<Option<Diagnostics>> {
+    if diagnostics.is_some_and(|found| found.is_trapped) {
+        let cause = "Gibbs sampling alone cannot cross this model's hard or heavy rules: its chains stay apart";
+        return Err(Error::input(cause, "use the method `auto` or `mc-sat`"));
     }
-    Ok(mixing == Mixing::Settled)
+    report_chains(diagnostics, progress);
+    Ok(diagnostics)
 }
 
 impl MarkovLogic {
@@ -196,7 +202,7 @@ impl MarkovLogic {
         let mut grounded = self.ground(&[evidence], Labels::Evidence, false, progress)?;
         let mut engine = grounded.engine(inference)?;
         let started = Instant::now();
-        let (estimates, converged) = grounded.marginals(&mut engine, inference, progress)?;
+        let (estimates, sampling) = grounded.marginals(&mut engine, inference, progress)?;
         let inference_time = started.elapsed();
         let (layout, names) = (engine.layout(&grounded.weights), grounded.names());
         let atoms = self.query_values(names, &estimates, progress);
@@ -206,8 +212,10 @@ impl MarkovLogic {
             id_columns,
             ids,
             layout,
-            converged,
-            updates: engine.updates(),
+            converged: sampling.is_none_or(|found| found.converged),
+            sampling,
+            updates: engine.labour().updates,
+            moves: engine.labour().moves,
             inference_time,
         })
     }
@@ -223,7 +231,7 @@ impl MarkovLogic {
         let worlds: Vec<&[Source]> = worlds.iter().map(Vec::as_slice).collect();
         let mut grounded = self.ground(&worlds, Labels::Hidden, false, progress)?;
         let mut engine = grounded.engine(inference)?;
-        let (estimates, _) = grounded.marginals(&mut engine, inference, progress)?;
+        let (estimates, sampling) = grounded.marginals(&mut engine, inference, progress)?;
         let labelled =
             |atom: usize| Some((estimates[atom].probability, grounded.grounding.observed[atom]?));
         let pairs: Vec<_> =
@@ -238,7 +246,7 @@ impl MarkovLogic {
             )
             .at(files()));
         }
-        let scores = AtomScores::new(pairs);
+        let scores = AtomScores { sampling, ..AtomScores::new(pairs) };
         if scores.true_atoms == 0 {
             progress(Event::Warning(&format!(
                 "no query atom is true in {}; a world to score must hold its labels",
@@ -260,7 +268,7 @@ impl MarkovLogic {
         let Grounded { weights, grounding, program, .. } = grounded;
         let moments = engine.moments(&weights, Effort::Samples(inference.samples), None);
         let offsets = grounding.offsets(&program);
-        judge(moments.mixing, progress)?;
+        let sampling = judge(moments.diagnostics, progress)?;
         Ok(Expectations {
             log_partition: moments.log_partition.map(|log_sum| log_sum + dot(&weights, &offsets)),
             counts: offsets
@@ -268,7 +276,8 @@ impl MarkovLogic {
                 .zip(&moments.means)
                 .map(|(offset, violated)| offset - violated)
                 .collect(),
-            standard_errors: standard_errors(&moments.noise, weights.len()),
+            standard_errors: moments.standard_errors,
+            sampling,
         })
     }
 
@@ -294,8 +303,8 @@ impl MarkovLogic {
             return Err(Error::input(cause, "draw fewer at a time, with another --seed each time"));
         }
         progress(Event::Stage("drawing worlds"));
-        let (worlds, mixing) = engine.draw(&grounded.weights, count);
-        judge(mixing, progress)?;
+        let (worlds, diagnostics) = engine.draw(&grounded.weights, count);
+        judge(diagnostics, progress)?;
         let facts = grounded.worlds[0].to_text(&grounded.program, false);
         let atoms: Vec<String> = (0..atom_count).map(|atom| grounded.names().atom(atom)).collect();
         Ok(worlds.into_iter().map(move |world| {
