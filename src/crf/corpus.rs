@@ -49,6 +49,15 @@ impl Layer {
         instance.checked_sub(1).map_or(0, |before| self.ends[before] as usize)
             ..self.ends[instance] as usize
     }
+
+    fn copy_site(&mut self, from: &Self, site: usize) {
+        self.features.push(from.features[site].iter().copied());
+        self.values.extend(from.values.get(from.features.span(site)).unwrap_or_default());
+        if site < from.nodes.len() {
+            self.nodes.push(from.nodes[site].iter().copied());
+            self.labels.extend(from.labels.get(from.nodes.span(site)).unwrap_or_default());
+        }
+    }
 }
 
 /// Sequences, graphs, or rows of one node each. No instance is empty.
@@ -76,6 +85,22 @@ impl Corpus {
     #[inline]
     pub fn is_labelled(&self, instance: usize) -> bool {
         self.nodes(instance).all(|node| self.labels[node].len() == 1)
+    }
+
+    /// These instances, in this order, with every number as it is here.
+    pub fn subset(&self, instances: impl Iterator<Item = usize>) -> Corpus {
+        let mut part =
+            Self { layers: vec![Layer::default(); self.layers.len()], ..Self::default() };
+        for instance in instances {
+            part.weights.push(self.weights[instance]);
+            self.nodes(instance)
+                .for_each(|node| part.labels.push(self.labels[node].iter().copied()));
+            for (part, whole) in part.layers.iter_mut().zip(&self.layers) {
+                whole.sites(instance).for_each(|site| part.copy_site(whole, site));
+                part.ends.push(part.features.len() as u32);
+            }
+        }
+        part
     }
 
     /// Sets to minus infinity the score of each label that the data rules out. `scores` starts
