@@ -2,6 +2,7 @@
 
 mod crf;
 mod entries;
+mod fingerprint;
 mod folder;
 mod mapping;
 mod markov_logic;

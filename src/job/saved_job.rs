@@ -27,8 +27,12 @@ fn groups(groups: &[Vec<PathBuf>]) -> Value {
     )
 }
 
-/// `query` is what a Markov logic job's query came to.
-pub(super) fn to_toml(job: &Job, query: &[&str]) -> String {
+/// A section's name, with its keys and their values.
+type Section = (&'static str, Vec<(&'static str, Value)>);
+
+/// Every setting but `output`, `seed` and the tables. `query` is what a Markov logic job's query
+/// came to.
+pub(super) fn sections(job: &Job, query: &[&str]) -> Vec<Section> {
     let whole = |number: u64| Value::Integer(number as i64);
     let or_auto = |number: Option<f64>| number.map_or("auto".into(), Value::Float);
     let mut data = vec![
@@ -93,11 +97,12 @@ pub(super) fn to_toml(job: &Job, query: &[&str]) -> String {
         ("method", name_of(&METHODS, job.inference.method).into()),
         ("samples", whole(job.inference.samples)),
     ];
+    vec![("model", model), ("data", data), ("train", train), ("inference", inference)]
+}
 
+pub(super) fn to_toml(job: &Job, query: &[&str]) -> String {
     let mut text = format!("output = {}\nseed = {}\n", path(&job.output), job.inference.seed);
-    for (section, entries) in
-        [("model", model), ("data", data), ("train", train), ("inference", inference)]
-    {
+    for (section, entries) in sections(job, query) {
         text += &format!("\n[{section}]\n");
         text.extend(entries.iter().map(|(key, value)| format!("{key} = {value}\n")));
     }
