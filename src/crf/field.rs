@@ -116,18 +116,31 @@ impl Field {
         }
     }
 
-    /// One for each graph of a corpus, and none for other kinds of model.
-    pub(super) fn solvers(&self, corpus: &Corpus, method: Method, key: Key) -> Result<Vec<Solver>> {
-        let solver = |instance: usize| {
-            Solver::new(corpus, instance, self.shape.labels, method, key.child(instance as u64))
-                .ok_or_else(|| {
-                    let cause = format!(
-                        "a graph of {} nodes needs a clique tree of more than {MOST_CELLS} cells",
-                        corpus.nodes(instance).len()
-                    );
-                    Error::input(cause, "use the method `auto`, which samples such graphs")
-                })
-        };
+    pub(super) fn solver(
+        &self,
+        corpus: &Corpus,
+        instance: usize,
+        method: Method,
+        key: Key,
+    ) -> Result<Solver> {
+        Solver::new(corpus, instance, self.shape.labels, method, key.child(instance as u64))
+            .ok_or_else(|| {
+                let cause = format!(
+                    "a graph of {} nodes needs a clique tree of more than {MOST_CELLS} cells",
+                    corpus.nodes(instance).len()
+                );
+                Error::input(cause, "use the method `auto`, which samples such graphs")
+            })
+    }
+
+    /// One for each graph of a corpus, by its own method, and none for other kinds of model.
+    pub(super) fn solvers(
+        &self,
+        corpus: &Corpus,
+        method: impl Fn(usize) -> Method + Sync,
+        key: Key,
+    ) -> Result<Vec<Solver>> {
+        let solver = |instance| self.solver(corpus, instance, method(instance), key);
         let count = if self.recipe.kind() == Kind::Graph { corpus.len() } else { 0 };
         (0..count).into_par_iter().map(solver).collect::<Vec<_>>().into_iter().collect()
     }
@@ -139,7 +152,8 @@ impl Field {
         corpus: &Corpus,
         request: Request,
     ) -> Result<Predictions> {
-        let (shape, solvers) = (&self.shape, self.solvers(corpus, request.method, request.key)?);
+        let (shape, solvers) =
+            (&self.shape, self.solvers(corpus, |_| request.method, request.key)?);
         if request.ranked > 0 && !solvers.iter().all(Solver::is_exact) {
             return Err(Error::input(
                 "a graph that is sampled has no ranked labellings",

@@ -7,7 +7,7 @@ use fearless_simd::Simd;
 use super::corpus::{Corpus, INDICATORS, NODES, PAIRS, Predictions};
 use super::scoring::{Weights, score_sites};
 use super::shape::Shape;
-use crate::infer::{CliqueTree, FactorGraph, GraphChains, Method};
+use crate::infer::{CliqueTree, Diagnostics, FactorGraph, GraphChains, Method};
 use crate::math::lanes::vectorized;
 use crate::math::linear::dot;
 use crate::math::random::Key;
@@ -20,17 +20,8 @@ pub(crate) const MOST_CELLS: usize = 1 << 27;
 const TRAINING_CHAINS: usize = 4;
 const TRAINING_SWEEPS: usize = 3;
 /// The chains behind a reported estimate, and the sweeps that any new chain discards.
-const REPORTING_CHAINS: usize = 16;
+pub(super) const REPORTING_CHAINS: usize = 32;
 const BURN_IN: usize = 50;
-
-/// How long to sample.
-#[derive(Clone, Copy)]
-pub(crate) enum Sampling {
-    /// A few sweeps of persistent chains.
-    Step,
-    /// This many draws from fresh chains, whose stream has this number.
-    Fresh { samples: u64, stream: u64 },
-}
 
 /// What to predict besides the best labelling, and how.
 #[derive(Clone, Copy)]
@@ -53,6 +44,29 @@ pub(super) struct Solver {
 /// The layers in the order of a [`FactorGraph`]'s scores.
 fn layer_order(corpus: &Corpus) -> impl Iterator<Item = usize> + use<> {
     (NODES..corpus.layers.len()).chain([INDICATORS])
+}
+
+/// How long each reporting chain runs to give this many draws in all.
+pub(super) fn sweeps_for(samples: u64) -> usize {
+    samples.div_ceil(REPORTING_CHAINS as u64).max(1) as usize
+}
+
+/// Copies one graph's residuals, in the order of its scores, into its padded rows for each layer.
+pub(super) fn write_rows<F: Real>(
+    shape: &Shape,
+    corpus: &Corpus,
+    residuals: &[f64],
+    rows: &mut [&mut [F]],
+) {
+    let mut residuals = residuals.iter();
+    for layer in layer_order(corpus) {
+        let width = shape.tables[layer].width;
+        for row in rows[layer].chunks_exact_mut(F::padded(width.max(1))) {
+            for (entry, &residual) in row[..width].iter_mut().zip(&mut residuals) {
+                *entry = F::from_f64(residual);
+            }
+        }
+    }
 }
 
 impl Solver {
@@ -95,41 +109,52 @@ impl Solver {
         self.tree.is_some()
     }
 
-    /// Overwrites `marginals`. Returns `log Z` if it is exact.
-    fn marginals(
-        &self,
-        scores: &[f64],
-        held: bool,
-        sampling: Sampling,
-        marginals: &mut [f64],
-    ) -> Option<f64> {
+    fn begin(&self, scores: &[f64], count: usize, stream: u64) -> GraphChains {
+        let mut chains = GraphChains::new(&self.graph, scores, count, self.key.child(stream));
+        chains.burn(scores, BURN_IN);
+        chains
+    }
+
+    /// Overwrites `marginals`, from a few sweeps of the persistent chains unless they are exact.
+    /// Returns `log Z` if it is exact.
+    fn marginals(&self, scores: &[f64], held: bool, marginals: &mut [f64]) -> Option<f64> {
         if let Some(tree) = &self.tree {
             return Some(tree.marginals(scores, marginals));
         }
-        let begin = |count: usize, stream: u64| {
-            let mut chains = GraphChains::new(
-                &self.graph,
-                scores,
-                count,
-                self.key.child(stream).child(u64::from(held)),
-            );
-            chains.burn(scores, BURN_IN);
-            chains
-        };
-        match sampling {
-            Sampling::Step => {
-                let mut chains =
-                    self.chains.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-                let chains =
-                    chains[usize::from(held)].get_or_insert_with(|| begin(TRAINING_CHAINS, 0));
-                chains.marginals(scores, TRAINING_SWEEPS, marginals);
-            }
-            Sampling::Fresh { samples, stream } => {
-                let sweeps = samples.div_ceil(REPORTING_CHAINS as u64) as usize;
-                begin(REPORTING_CHAINS, 1 + stream).marginals(scores, sweeps, marginals);
-            }
-        }
+        let mut chains = self.chains.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        chains[usize::from(held)]
+            .get_or_insert_with(|| self.begin(scores, TRAINING_CHAINS, u64::from(held)))
+            .marginals(scores, TRAINING_SWEEPS, marginals);
         None
+    }
+
+    /// The instance's weighted residuals according to each of the reporting chains.
+    pub fn residuals(
+        &self,
+        model: Scorer<f64>,
+        instance: usize,
+        samples: u64,
+    ) -> (Vec<Vec<f64>>, Option<Diagnostics>) {
+        let Scorer { shape, corpus, .. } = model;
+        let free = model.scores(instance);
+        let mut held = free.clone();
+        corpus.rule_out(instance, &mut held, shape.labels);
+        let chain = |chain: usize| {
+            let [free, held] = [(&free, 2), (&held, 3)].map(|(scores, stream)| {
+                let mut marginals = vec![0.0; scores.len()];
+                self.begin(scores, 1, stream + 2 * chain as u64).marginals(
+                    scores,
+                    sweeps_for(samples),
+                    &mut marginals,
+                );
+                marginals
+            });
+            free.iter()
+                .zip(held)
+                .map(|(free, held)| corpus.weights[instance] * (free - held))
+                .collect()
+        };
+        ((0..REPORTING_CHAINS).map(chain).collect(), None)
     }
 
     /// Returns the instance's weighted loss if it is exact, and overwrites its residuals. `rows`
@@ -138,13 +163,12 @@ impl Solver {
         &self,
         model: Scorer<F>,
         instance: usize,
-        sampling: Sampling,
         rows: &mut [&mut [F]],
     ) -> Option<f64> {
         let Scorer { shape, corpus, .. } = model;
         let mut scores = model.scores(instance);
         let (mut free, mut held) = (vec![0.0; scores.len()], vec![0.0; scores.len()]);
-        let log_partition = self.marginals(&scores, false, sampling, &mut free);
+        let log_partition = self.marginals(&scores, false, &mut free);
 
         let log_allowed = if corpus.is_labelled(instance) {
             let first = corpus.nodes(instance).start;
@@ -152,21 +176,12 @@ impl Solver {
             Some(scores.iter().zip(&held).map(|(score, count)| score * count).sum())
         } else {
             corpus.rule_out(instance, &mut scores, shape.labels);
-            self.marginals(&scores, true, sampling, &mut held)
+            self.marginals(&scores, true, &mut held)
         };
 
         let weight = corpus.weights[instance];
-        let mut residuals =
-            free.iter().zip(&held).map(|(free, held)| F::from_f64(weight * (free - held)));
-        for layer in layer_order(corpus) {
-            let width = shape.tables[layer].width;
-            for row in rows[layer].chunks_exact_mut(F::padded(width.max(1))) {
-                row[..width]
-                    .iter_mut()
-                    .zip(&mut residuals)
-                    .for_each(|(entry, residual)| *entry = residual);
-            }
-        }
+        free.iter_mut().zip(held).for_each(|(free, held)| *free = weight * (*free - held));
+        write_rows(shape, corpus, &free, rows);
         Some(weight * (log_partition? - log_allowed?))
     }
 
@@ -232,7 +247,14 @@ impl Solver {
         let mut marginals = Vec::new();
         if with_marginals || !self.is_exact() {
             marginals.resize(scores.len(), 0.0);
-            self.marginals(&scores, false, Sampling::Fresh { samples, stream: 0 }, &mut marginals);
+            match &self.tree {
+                Some(tree) => _ = tree.marginals(&scores, &mut marginals),
+                None => self.begin(&scores, REPORTING_CHAINS, 2).marginals(
+                    &scores,
+                    sweeps_for(samples),
+                    &mut marginals,
+                ),
+            }
             marginals.truncate(self.graph.variables * self.graph.states);
         }
         let likeliest = |row: &[f64]| {

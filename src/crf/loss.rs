@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::chain::{Chain, Transitions};
 use super::corpus::{Corpus, NODES, PAIRS};
-use super::graph::{Sampling, Scorer, Solver};
+use super::graph::{Scorer, Solver, write_rows};
 use super::scoring::{Weights, unpack};
 use super::shape::Shape;
 use super::wave::{Wave, cut};
@@ -24,9 +24,8 @@ pub(crate) struct Loss<'a, F> {
     corpus: &'a Corpus,
     /// One for each graph. Empty for chains.
     solvers: &'a [Solver],
-    pub sampling: Sampling,
-    /// The whole corpus. Empty until it is first evaluated.
-    waves: Vec<Wave<F>>,
+    /// What a total covers: the whole corpus once it is first evaluated, unless it is restricted.
+    waves: Option<Vec<Wave<F>>>,
     /// By layer.
     residuals: Vec<Aligned<F>>,
     converted: Vec<F>,
@@ -42,8 +41,7 @@ impl<'a, F: Real> Loss<'a, F> {
             shape,
             corpus,
             solvers,
-            sampling: Sampling::Step,
-            waves: Vec::new(),
+            waves: None,
             residuals,
             converted: Vec::new(),
             unpacked: Aligned::default(),
@@ -70,22 +68,50 @@ impl<'a, F: Real> Loss<'a, F> {
         self.shape.tables.iter().map(|table| F::padded(table.width)).collect()
     }
 
+    /// Makes [`Self::total`] cover just these instances.
+    pub(super) fn restrict(&mut self, instances: &[usize]) {
+        let strides = self.strides();
+        let size = |at: usize| {
+            (0..strides.len())
+                .map(|layer| self.residual_count(&strides, layer, instances[at]))
+                .sum()
+        };
+        let wave =
+            |run: Range<usize>| self.wave(instances[run].iter().map(|&at| at as u32).collect());
+        self.waves =
+            Some(cut(instances.len(), WAVE_RESIDUALS, size).into_par_iter().map(wave).collect());
+    }
+
+    /// Adds to each gradient what the matching residuals of one graph give.
+    pub(super) fn spread(
+        &self,
+        instance: usize,
+        residuals: &[Vec<f64>],
+        gradients: &mut [Vec<f64>],
+    ) {
+        let (wave, strides) = (self.wave(vec![instance as u32]), self.strides());
+        let mut buffers: Vec<Aligned<F>> = strides.iter().map(|_| Aligned::default()).collect();
+        for (layer, buffer) in buffers.iter_mut().enumerate() {
+            buffer.resize(self.residual_count(&strides, layer, instance));
+        }
+        for (residuals, gradient) in residuals.iter().zip(gradients) {
+            let mut rows: Vec<&mut [F]> = buffers.iter_mut().map(|buffer| &mut **buffer).collect();
+            write_rows(self.shape, self.corpus, residuals, &mut rows);
+            for ((index, table), rows) in wave.indexes.iter().zip(&self.shape.tables).zip(&buffers)
+            {
+                index.gather(table, rows, gradient);
+            }
+        }
+    }
+
     /// The loss unless it was sampled. Overwrites `gradient`.
     pub fn total(&mut self, weights: &[f64], gradient: &mut [f64]) -> Option<f64> {
-        if self.waves.is_empty() {
-            let strides = self.strides();
-            let size = |instance| {
-                (0..strides.len()).map(|layer| self.residual_count(&strides, layer, instance)).sum()
-            };
-            let runs = cut(self.corpus.len(), WAVE_RESIDUALS, size);
-            self.waves = runs
-                .into_par_iter()
-                .map(|run| self.wave(run.map(|instance| instance as u32).collect()))
-                .collect();
+        if self.waves.is_none() {
+            self.restrict(&Vec::from_iter(0..self.corpus.len()));
         }
         gradient.par_chunks_mut(1 << 15).for_each(|block| block.fill(0.0));
         let (waves, mut spare) =
-            (std::mem::take(&mut self.waves), std::mem::take(&mut self.converted));
+            (self.waves.take().unwrap_or_default(), std::mem::take(&mut self.converted));
         let weights = F::converted(weights, &mut spare);
         let (transitions, mut unpacked) =
             (Transitions::new(self.shape, weights), std::mem::take(&mut self.unpacked));
@@ -93,7 +119,7 @@ impl<'a, F: Real> Loss<'a, F> {
         let weights = Weights { packed: weights, unpacked: &unpacked };
         let losses: Vec<_> =
             waves.iter().map(|wave| self.add_wave(wave, weights, &transitions, gradient)).collect();
-        (self.waves, self.converted, self.unpacked) = (waves, spare, unpacked);
+        (self.waves, self.converted, self.unpacked) = (Some(waves), spare, unpacked);
         losses.into_iter().sum()
     }
 
@@ -164,14 +190,13 @@ impl<'a, F: Real> Loss<'a, F> {
         weights: Weights<F>,
         transitions: &Transitions<F>,
     ) -> (Option<f64>, Vec<f64>) {
-        let Self { shape, corpus, solvers, sampling, .. } = *self;
+        let Self { shape, corpus, solvers, .. } = *self;
         if !solvers.is_empty() {
             let loss = |&instance: &u32| {
                 let mut rows = self.take_rows(strides, &[instance], &mut rows);
                 solvers[instance as usize].loss(
                     Scorer { shape, corpus, weights: weights.packed },
                     instance as usize,
-                    sampling,
                     &mut rows,
                 )
             };

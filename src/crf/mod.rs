@@ -3,6 +3,7 @@
 mod centring;
 mod chain;
 mod corpus;
+mod estimate;
 mod field;
 mod graph;
 mod input;
@@ -17,8 +18,9 @@ mod wave;
 
 pub(crate) use centring::Centring;
 pub(crate) use corpus::Corpus;
+pub(crate) use estimate::LossEstimate;
 pub(crate) use field::{Field, Piece};
-pub(crate) use graph::{Request, Sampling};
+pub(crate) use graph::Request;
 pub(crate) use input::{Categorical, Format, Kind, Recipe};
 pub(crate) use names::Names;
 pub(crate) use selection::{BYTES_PER_WEIGHT, NamedWeight, Selection};

@@ -37,7 +37,7 @@ impl Training {
                 }
             }
         }
-        Ok(Self { solvers: field.solvers(&corpus, method, key)?, corpus, largest_value })
+        Ok(Self { solvers: field.solvers(&corpus, |_| method, key)?, corpus, largest_value })
     }
 
     /// How many of the graphs are sampled.

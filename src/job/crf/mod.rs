@@ -1,27 +1,26 @@
 //! Jobs on chain CRFs, graph CRFs and logistic models.
 
+mod estimate;
 mod fit;
 mod model;
 mod problem;
 
+pub(super) use self::estimate::Estimator;
+use self::model::weights_table;
 pub use self::model::{Crf, Tagging};
-use self::model::{weight_name, weights_table};
 use self::problem::Problem;
 use super::folder;
 use super::model_file::{self, Stored};
 use super::optimize::{Log, Minimum, Trained};
-use super::progress::{Event, Progress};
+use super::progress::{Event, Progress, report_chains};
 use super::results::{Check, Gradient, Scores, Sizes};
-use super::settings::{FieldSettings, Job};
-use crate::crf::{BYTES_PER_WEIGHT, Field, Sampling, StoredField};
+use super::settings::{FieldSettings, Inference, Job};
+use crate::crf::{BYTES_PER_WEIGHT, Field, StoredField};
 use crate::error::Result;
-use crate::infer::standard_errors;
-use crate::math::linear::add_scaled;
+use crate::infer::Method;
 
 /// The weights that a run's summary shows.
 const SHOWN_WEIGHTS: usize = 10;
-/// A sampled gradient is the mean of this many independent ones, whose spread gives its error.
-const REPEATS: u64 = 16;
 
 pub(super) fn train(
     job: &Job,
@@ -29,7 +28,7 @@ pub(super) fn train(
     log: &mut Log,
     progress: Progress,
 ) -> Result<Trained<Crf>> {
-    let mut problem = Problem::read(job, settings, log, progress)?;
+    let mut problem = Problem::read(job, settings, job.inference.method, log, progress)?;
     let held_out = problem.held_out(job)?;
     let (optimizer, method) = (job.optimizer(problem.training.sampled() > 0)?, problem.method());
     folder::prepare(&job.output)?;
@@ -70,7 +69,8 @@ pub(super) fn train(
 }
 
 pub(super) fn check(job: &Job, settings: &FieldSettings, progress: Progress) -> Result<Check> {
-    let problem = Problem::read(job, settings, &mut Log::new(progress), progress)?;
+    let problem =
+        Problem::read(job, settings, job.inference.method, &mut Log::new(progress), progress)?;
     problem.held_out(job)?;
     let (field, corpus) = (&problem.field, &problem.training.corpus);
     let features = field.vocabulary.features.iter().map(|names| names.len()).sum();
@@ -104,38 +104,30 @@ pub(super) fn gradient(
     settings: &FieldSettings,
     progress: Progress,
 ) -> Result<(Gradient, Vec<u8>)> {
-    let problem = Problem::read(job, settings, &mut Log::new(progress), progress)?;
+    let estimator = Estimator::read(job, settings, progress)?;
     progress(Event::Stage("computing the gradient"));
-    let Problem { field, training, penalty } = &problem;
-    let (weights, repeats) = (&field.weights, if training.sampled() > 0 { REPEATS } else { 1 });
-    let (mut loss, mut value, mut mean) =
-        (training.loss::<f64>(field), None, vec![0.0; weights.len()]);
-    let mut estimates = vec![mean.clone(); repeats as usize];
-    for (estimate, stream) in estimates.iter_mut().zip(0..) {
-        loss.sampling =
-            Sampling::Fresh { samples: job.inference.samples.div_ceil(repeats), stream };
-        value = loss.total(weights, estimate);
-        add_scaled(&mut mean, (repeats as f64).recip(), estimate);
-    }
-    let scale = (repeats as f64 - 1.0).max(1.0).sqrt().recip();
-    estimates.iter_mut().for_each(|estimate| {
-        estimate.iter_mut().zip(&mean).for_each(|(entry, mean)| *entry = (*entry - mean) * scale)
-    });
+    // A job that names a method of Markov logic gets the nearest that graphs have.
+    let method = match job.inference.method {
+        Method::Enumerate => Method::CliqueTree,
+        Method::McSat => Method::Sample,
+        method => method,
+    };
+    let everything = Vec::from_iter(0..estimator.node_counts().len());
+    let estimate = estimator.gradient(&everything, &Inference { method, ..job.inference })?;
+    report_chains(estimate.diagnostics, progress);
 
-    let mut names = Vec::new();
-    field.pieces().iter().for_each(|piece| {
-        field.list(piece, |_, feature, labels| names.push(weight_name(feature, labels)))
-    });
-    let gradient = penalty.slopes(weights, &mean);
+    let problem @ Problem { field, penalty, .. } = &estimator.0;
+    let weights = &field.weights;
+    let gradient = penalty.slopes(weights, &estimate.gradient);
     let table = weights_table(field, &[("weight", weights), ("gradient", &gradient)]);
     let found = Gradient {
-        objective: value.map(|value| value + penalty.value(weights)),
-        method: problem.method(),
-        standard_error: standard_errors(&estimates, weights.len()),
+        objective: estimate.loss.map(|value| value + penalty.value(weights)),
+        method: problem.method_with(estimate.sampled),
+        standard_error: estimate.standard_errors,
         weights: weights.clone(),
-        names,
+        names: estimator.names(),
         gradient,
-        sampling: None,
+        sampling: estimate.diagnostics,
     };
     Ok((found, table))
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::model::{Crf, HeldOut};
 use crate::crf::{Field, Kind, NamedWeight, Recipe, Training};
 use crate::error::{Error, Result};
+use crate::infer::Method;
 use crate::job::model_file::{self, Stored};
 use crate::job::optimize::Log;
 use crate::job::progress::{Event, Progress};
@@ -24,6 +25,7 @@ impl Problem {
     pub fn read(
         job: &Job,
         settings: &FieldSettings,
+        method: Method,
         log: &mut Log,
         progress: Progress,
     ) -> Result<Self> {
@@ -46,8 +48,7 @@ impl Problem {
             progress(Event::Warning(&doubt));
         }
         let training =
-            Training::new(&field, corpus, job.inference.method, Key::new(job.inference.seed))
-                .map_err(located)?;
+            Training::new(&field, corpus, method, Key::new(job.inference.seed)).map_err(located)?;
         Ok(Self { penalty: job.penalty.exempting(field.unpenalised()), field, training })
     }
 
@@ -59,7 +60,12 @@ impl Problem {
     }
 
     pub fn method(&self) -> &'static str {
-        match (self.field.recipe.kind(), self.training.sampled()) {
+        self.method_with(self.training.sampled())
+    }
+
+    /// What inference is called when this many of the instances are sampled.
+    pub fn method_with(&self, sampled: usize) -> &'static str {
+        match (self.field.recipe.kind(), sampled) {
             (Kind::Chain, _) => "forward-backward",
             (Kind::Logistic, _) => "softmax",
             (Kind::Graph, 0) => "clique-tree",
