@@ -86,7 +86,7 @@ fn run(command: Command, display: &Display) -> Result<String> {
         Command::Evaluate { model, inputs, join, json } => {
             let scores = match model.open()? {
                 (Model::Crf(model), inference) => {
-                    Scores::Labels(model.evaluate(&inputs, &inference)?)
+                    Scores::Labels(model.evaluate_with_progress(&inputs, &inference, progress)?)
                 }
                 (Model::MarkovLogic(model), inference) => {
                     let worlds = inputs.chunks(if join { inputs.len() } else { 1 });

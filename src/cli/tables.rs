@@ -85,7 +85,13 @@ fn in_brief(scores: &Scores) -> String {
         ),
         Scores::Labels(scores) => {
             let chunks = scores.f1.map(|f1| format!(", chunk F1 {f1:.4}")).unwrap_or_default();
-            format!("accuracy {:.4}{chunks}, on {} labels", scores.accuracy, grouped(scores.tokens))
+            let is_stuck = scores.sampling.is_some_and(|found| !found.converged);
+            let mark = if is_stuck { "; chains not converged" } else { "" };
+            format!(
+                "accuracy {:.4}{chunks}, on {} labels{mark}",
+                scores.accuracy,
+                grouped(scores.tokens)
+            )
         }
     }
 }

@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use super::names::Names;
+use crate::infer::Diagnostics;
 use crate::math::Rows;
 use crate::math::real::Real;
 
@@ -102,4 +103,6 @@ pub(crate) struct Predictions {
     /// If asked for: for each instance, its most probable labellings, best first, each with its
     /// probability. There may be fewer than were asked for.
     pub ranked: Vec<Vec<(f64, Vec<u32>)>>,
+    /// For each graph that was sampled, how its chains fared.
+    pub sampling: Vec<Diagnostics>,
 }

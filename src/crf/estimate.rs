@@ -4,9 +4,10 @@ use rayon::prelude::*;
 
 use super::corpus::Corpus;
 use super::field::Field;
-use super::graph::{REPORTING_CHAINS, Scorer, Solver, sweeps_for};
+use super::graph::{Scorer, Solver};
 use super::input::Kind;
 use super::loss::Loss;
+use super::sampler::{REPORTING_CHAINS, sweeps_for};
 use crate::error::Result;
 use crate::infer::{Diagnostics, Method, standard_errors};
 use crate::math::linear::add_scaled;
@@ -66,7 +67,7 @@ impl Field {
         for &instance in &sampled {
             let (residuals, diagnostics) = solvers[instance].residuals(model, instance, samples);
             loss.spread(instance, &residuals, &mut estimates);
-            found.extend(diagnostics);
+            found.push(diagnostics);
         }
         let mut mean = vec![0.0; gradient.len()];
         estimates.iter().for_each(|one| add_scaled(&mut mean, (chains as f64).recip(), one));

@@ -134,7 +134,7 @@ impl Field {
     }
 
     /// One for each graph of a corpus, by its own method, and none for other kinds of model.
-    pub(super) fn solvers(
+    pub fn solvers(
         &self,
         corpus: &Corpus,
         method: impl Fn(usize) -> Method + Sync,
@@ -145,15 +145,15 @@ impl Field {
         (0..count).into_par_iter().map(solver).collect::<Vec<_>>().into_iter().collect()
     }
 
-    /// Predicts with these weights, which need not be the model's own.
+    /// Predicts with these weights, which need not be the model's own, and the corpus's solvers.
     pub fn predict(
         &self,
         weights: &[f64],
         corpus: &Corpus,
+        solvers: &[Solver],
         request: Request,
     ) -> Result<Predictions> {
-        let (shape, solvers) =
-            (&self.shape, self.solvers(corpus, |_| request.method, request.key)?);
+        let shape = &self.shape;
         if request.ranked > 0 && !solvers.iter().all(Solver::is_exact) {
             return Err(Error::input(
                 "a graph that is sampled has no ranked labellings",
@@ -186,6 +186,7 @@ impl Field {
             all.labels.extend(part.labels);
             all.marginals.extend(part.marginals);
             all.ranked.extend(part.ranked);
+            all.sampling.extend(part.sampling);
         }
         Ok(all)
     }

@@ -1,13 +1,12 @@
 //! Inference on one graph: by clique tree where it fits, and otherwise by Gibbs sampling.
 
-use std::sync::Mutex;
-
 use fearless_simd::Simd;
 
 use super::corpus::{Corpus, INDICATORS, NODES, PAIRS, Predictions};
+use super::sampler::{Review, Sampler, Side};
 use super::scoring::{Weights, score_sites};
 use super::shape::Shape;
-use crate::infer::{CliqueTree, Diagnostics, FactorGraph, GraphChains, Method};
+use crate::infer::{CliqueTree, Diagnostics, Entries, FactorGraph, Method};
 use crate::math::lanes::vectorized;
 use crate::math::linear::dot;
 use crate::math::random::Key;
@@ -16,29 +15,19 @@ use crate::math::real::Real;
 /// The most cells that a graph's cliques may have under `auto`, and when the tree is asked for.
 const CHEAP_CELLS: usize = 1 << 20;
 pub(crate) const MOST_CELLS: usize = 1 << 27;
-/// Training keeps this many chains on each graph, and advances them this far in each step.
-const TRAINING_CHAINS: usize = 4;
-const TRAINING_SWEEPS: usize = 3;
-/// The chains behind a reported estimate, and the sweeps that any new chain discards.
-pub(super) const REPORTING_CHAINS: usize = 32;
-const BURN_IN: usize = 50;
 
 /// What to predict besides the best labelling, and how.
 #[derive(Clone, Copy)]
 pub(crate) struct Request {
     pub marginals: bool,
     pub ranked: usize,
-    pub method: Method,
     pub samples: u64,
-    pub key: Key,
 }
 
-pub(super) struct Solver {
+pub(crate) struct Solver {
     graph: FactorGraph,
     tree: Option<CliqueTree>,
-    key: Key,
-    /// Persistent chains: free, and held to the labels that the data allows.
-    chains: Mutex<[Option<GraphChains>; 2]>,
+    sampler: Sampler,
 }
 
 /// The layers in the order of a [`FactorGraph`]'s scores.
@@ -46,9 +35,9 @@ fn layer_order(corpus: &Corpus) -> impl Iterator<Item = usize> + use<> {
     (NODES..corpus.layers.len()).chain([INDICATORS])
 }
 
-/// How long each reporting chain runs to give this many draws in all.
-pub(super) fn sweeps_for(samples: u64) -> usize {
-    samples.div_ceil(REPORTING_CHAINS as u64).max(1) as usize
+/// Turns the free marginals into weighted residuals.
+fn subtract(free: &mut [f64], held: &[f64], weight: f64) {
+    free.iter_mut().zip(held).for_each(|(free, held)| *free = weight * (*free - held));
 }
 
 /// Copies one graph's residuals, in the order of its scores, into its padded rows for each layer.
@@ -102,64 +91,74 @@ impl Solver {
             Method::Enumerate | Method::CliqueTree => Some(CliqueTree::new(&graph, MOST_CELLS)?),
             Method::Gibbs | Method::McSat | Method::Sample => None,
         };
-        Some(Self { graph, tree, key, chains: Mutex::default() })
+        Some(Self { graph, tree, sampler: Sampler::new(method, key) })
     }
 
     pub fn is_exact(&self) -> bool {
         self.tree.is_some()
     }
 
-    fn begin(&self, scores: &[f64], count: usize, stream: u64) -> GraphChains {
-        let mut chains = GraphChains::new(&self.graph, scores, count, self.key.child(stream));
-        chains.burn(scores, BURN_IN);
-        chains
+    /// The marginals, and `log Z` if they are exact. If not, they are those of a step of training.
+    fn marginals(&self, scores: &[f64], side: Side) -> (Vec<f64>, Option<f64>) {
+        let Some(tree) = &self.tree else {
+            return (self.sampler.step((&self.graph, scores), side), None);
+        };
+        let mut marginals = vec![0.0; scores.len()];
+        let log_partition = tree.marginals(scores, &mut marginals);
+        (marginals, Some(log_partition))
     }
 
-    /// Overwrites `marginals`, from a few sweeps of the persistent chains unless they are exact.
-    /// Returns `log Z` if it is exact.
-    fn marginals(&self, scores: &[f64], held: bool, marginals: &mut [f64]) -> Option<f64> {
-        if let Some(tree) = &self.tree {
-            return Some(tree.marginals(scores, marginals));
-        }
-        let mut chains = self.chains.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        chains[usize::from(held)]
-            .get_or_insert_with(|| self.begin(scores, TRAINING_CHAINS, u64::from(held)))
-            .marginals(scores, TRAINING_SWEEPS, marginals);
-        None
+    /// One for each score that the data's labelling collects, if it gives every node one label.
+    fn observed(&self, corpus: &Corpus, instance: usize) -> Option<Vec<f64>> {
+        corpus.is_labelled(instance).then(|| {
+            let (first, mut counts) =
+                (corpus.nodes(instance).start, vec![0.0; self.graph.score_count()]);
+            self.observe(|node| corpus.labels[first + node as usize][0], &mut counts);
+            counts
+        })
     }
 
     /// The instance's weighted residuals according to each of the reporting chains.
-    pub fn residuals(
+    pub(super) fn residuals(
         &self,
         model: Scorer<f64>,
         instance: usize,
         samples: u64,
-    ) -> (Vec<Vec<f64>>, Option<Diagnostics>) {
+    ) -> (Vec<Vec<f64>>, Diagnostics) {
         let Scorer { shape, corpus, .. } = model;
-        let free = model.scores(instance);
-        let mut held = free.clone();
-        corpus.rule_out(instance, &mut held, shape.labels);
-        let chain = |chain: usize| {
-            let [free, held] = [(&free, 2), (&held, 3)].map(|(scores, stream)| {
-                let mut marginals = vec![0.0; scores.len()];
-                self.begin(scores, 1, stream + 2 * chain as u64).marginals(
-                    scores,
-                    sweeps_for(samples),
-                    &mut marginals,
-                );
-                marginals
-            });
-            free.iter()
-                .zip(held)
-                .map(|(free, held)| corpus.weights[instance] * (free - held))
-                .collect()
+        let sample = |scores: &[f64], side| {
+            self.sampler.sample((&self.graph, scores), side, samples, Entries::All)
         };
-        ((0..REPORTING_CHAINS).map(chain).collect(), None)
+        let mut scores = model.scores(instance);
+        let (free, mut diagnostics) = sample(&scores, Side::Free);
+        let held =
+            self.observed(corpus, instance).map(|counts| vec![counts]).unwrap_or_else(|| {
+                corpus.rule_out(instance, &mut scores, shape.labels);
+                let (held, found) = sample(&scores, Side::Held);
+                diagnostics = diagnostics.worst(found);
+                held.into_chains()
+            });
+        let mut residuals = free.into_chains();
+        for (free, held) in residuals.iter_mut().zip(held.iter().cycle()) {
+            subtract(free, held, corpus.weights[instance]);
+        }
+        (residuals, diagnostics)
+    }
+
+    /// How chains fare on the instance at these weights.
+    pub(super) fn review(&self, model: Scorer<f64>, instance: usize, samples: u64) -> Review {
+        let mut scores = model.scores(instance);
+        let free = self.sampler.review((&self.graph, &scores), Side::Free, samples);
+        if model.corpus.is_labelled(instance) {
+            return free;
+        }
+        model.corpus.rule_out(instance, &mut scores, model.shape.labels);
+        free.worst(self.sampler.review((&self.graph, &scores), Side::Held, samples))
     }
 
     /// Returns the instance's weighted loss if it is exact, and overwrites its residuals. `rows`
     /// has this instance's padded rows for each layer.
-    pub fn loss<F: Real>(
+    pub(super) fn loss<F: Real>(
         &self,
         model: Scorer<F>,
         instance: usize,
@@ -167,20 +166,16 @@ impl Solver {
     ) -> Option<f64> {
         let Scorer { shape, corpus, .. } = model;
         let mut scores = model.scores(instance);
-        let (mut free, mut held) = (vec![0.0; scores.len()], vec![0.0; scores.len()]);
-        let log_partition = self.marginals(&scores, false, &mut free);
-
-        let log_allowed = if corpus.is_labelled(instance) {
-            let first = corpus.nodes(instance).start;
-            self.observe(|node| corpus.labels[first + node as usize][0], &mut held);
-            Some(scores.iter().zip(&held).map(|(score, count)| score * count).sum())
+        let (mut free, log_partition) = self.marginals(&scores, Side::Free);
+        let (held, log_allowed) = if let Some(counts) = self.observed(corpus, instance) {
+            let score = scores.iter().zip(&counts).map(|(score, count)| score * count).sum();
+            (counts, Some(score))
         } else {
             corpus.rule_out(instance, &mut scores, shape.labels);
-            self.marginals(&scores, true, &mut held)
+            self.marginals(&scores, Side::Held)
         };
-
         let weight = corpus.weights[instance];
-        free.iter_mut().zip(held).for_each(|(free, held)| *free = weight * (*free - held));
+        subtract(&mut free, &held, weight);
         write_rows(shape, corpus, &free, rows);
         Some(weight * (log_partition? - log_allowed?))
     }
@@ -201,9 +196,14 @@ impl Solver {
 
     /// The `count` most probable labellings and their probabilities, by Lawler's method: the rest
     /// of the space around each one found is split into a part for each node at which to first differ.
-    fn ranked(&self, tree: &CliqueTree, scores: &[f64], count: usize) -> Vec<(f64, Vec<u32>)> {
+    fn ranked(
+        &self,
+        tree: &CliqueTree,
+        scores: &[f64],
+        log_partition: f64,
+        count: usize,
+    ) -> Vec<(f64, Vec<u32>)> {
         let (states, unary) = (self.graph.states, self.graph.variables * self.graph.states);
-        let log_partition = tree.marginals(scores, &mut vec![0.0; scores.len()]);
         // A part is its unary scores, with minus infinity for what it excludes.
         let best_of = |part: Vec<f64>| {
             let (labels, mut counts) =
@@ -232,30 +232,36 @@ impl Solver {
     }
 
     /// Appends the most probable labelling; on a sampled graph, each node's most probable label.
-    pub fn predict(
+    pub(super) fn predict(
         &self,
         model: Scorer<f64>,
         instance: usize,
         request: Request,
         predictions: &mut Predictions,
     ) {
-        let Request { marginals: with_marginals, samples, ranked, .. } = request;
+        let Request { marginals: with_marginals, samples, ranked } = request;
         let scores = model.scores(instance);
-        if let Some(tree) = self.tree.as_ref().filter(|_| ranked > 0) {
-            predictions.ranked.push(self.ranked(tree, &scores, ranked));
-        }
         let mut marginals = Vec::new();
-        if with_marginals || !self.is_exact() {
-            marginals.resize(scores.len(), 0.0);
-            match &self.tree {
-                Some(tree) => _ = tree.marginals(&scores, &mut marginals),
-                None => self.begin(&scores, REPORTING_CHAINS, 2).marginals(
-                    &scores,
-                    sweeps_for(samples),
-                    &mut marginals,
-                ),
+        match &self.tree {
+            Some(tree) if with_marginals || ranked > 0 => {
+                marginals.resize(scores.len(), 0.0);
+                let log_partition = tree.marginals(&scores, &mut marginals);
+                marginals.truncate(self.graph.variables * self.graph.states);
+                if ranked > 0 {
+                    predictions.ranked.push(self.ranked(tree, &scores, log_partition, ranked));
+                }
             }
-            marginals.truncate(self.graph.variables * self.graph.states);
+            Some(_) => {}
+            None => {
+                let (run, diagnostics) = self.sampler.sample(
+                    (&self.graph, &scores),
+                    Side::Free,
+                    samples,
+                    Entries::Unary,
+                );
+                marginals = run.mean();
+                predictions.sampling.push(diagnostics);
+            }
         }
         let likeliest = |row: &[f64]| {
             (0..row.len())

@@ -1,9 +1,12 @@
 //! A field's training data, and what optimisers need to know of it.
 
+use rayon::prelude::*;
+
 use super::corpus::{Corpus, Layer, NODES};
 use super::field::Field;
-use super::graph::Solver;
+use super::graph::{Scorer, Solver};
 use super::loss::Loss;
+use super::sampler::Review;
 use crate::error::{Error, Result};
 use crate::infer::Method;
 use crate::math::random::Key;
@@ -43,6 +46,15 @@ impl Training {
     /// How many of the graphs are sampled.
     pub fn sampled(&self) -> usize {
         self.solvers.iter().filter(|solver| !solver.is_exact()).count()
+    }
+
+    /// How chains fare at these weights on the worst of the sampled graphs, if there are any.
+    pub fn review(&self, field: &Field, weights: &[f64], samples: u64) -> Option<Review> {
+        let model = Scorer { shape: &field.shape, corpus: &self.corpus, weights };
+        let sampled = self.solvers.par_iter().enumerate().filter(|(_, solver)| !solver.is_exact());
+        sampled
+            .map(|(instance, solver)| solver.review(model, instance, samples))
+            .reduce_with(Review::worst)
     }
 
     pub fn is_small(&self) -> bool {

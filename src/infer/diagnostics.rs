@@ -91,6 +91,12 @@ impl fmt::Display for Diagnostics {
     }
 }
 
+/// The standard errors by which one of this many quantities may move within a window. Chance alone
+/// takes one of them past it in about one window in a thousand.
+pub(super) fn drift_limit(quantities: usize) -> f64 {
+    (2.0 * (400.0 * quantities as f64).ln()).sqrt()
+}
+
 /// How one quantity varied in a run.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Spread {

@@ -292,7 +292,11 @@ impl Job {
             Some(kind) => {
                 let settings =
                     FieldSettings::read(&entries, kind, train.as_deref().unwrap_or_default())?;
-                (Family::Crf(settings), &OBJECTIVES[..1], &[METHODS[0], METHODS[2], METHODS[3]])
+                (
+                    Family::Crf(settings),
+                    &OBJECTIVES[..1],
+                    &[METHODS[0], METHODS[2], METHODS[3], METHODS[5]],
+                )
             }
         };
         let loss = entries.choice("train.objective", objectives)?.unwrap_or(Loss::Likelihood);

@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::infer::Diagnostics;
+
 /// The quality of a CRF's predictions. Tokens whose label is not known are left out.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -20,6 +22,9 @@ pub struct LabelScores {
     pub tokens: usize,
     /// Scores for each label, by token, in the order of their names.
     pub labels: Vec<LabelScore>,
+    /// How the chains fared on the worst graph, if any was sampled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sampling: Option<Diagnostics>,
 }
 
 /// How well one label was predicted.
@@ -122,6 +127,7 @@ impl LabelScores {
             recall,
             tokens,
             labels,
+            sampling: None,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod commands;
 mod crf_inference;
+mod crf_sampling;
 mod crf_training;
 mod errors;
 mod hard_cases;

@@ -1,4 +1,8 @@
 //! Gibbs sampling on persistent chains, for graphs that are too wide for a clique tree.
+//!
+//! A tempered chain has a copy at each inverse temperature `b`, which multiplies every score.
+//! Neighbours exchange worlds with probability `min(1, exp((b_cold - b_hot) (S_hot - S_cold)))`,
+//! where `S` is a world's total score. Even and odd pairs take turns.
 
 use std::sync::Arc;
 
@@ -6,7 +10,9 @@ use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 
+use super::run::{Run, Trace};
 use super::{FactorGraph, pick, position, soften, stride};
+use crate::infer::ladder::{first_ladder, respaced};
 use crate::math::Rows;
 use crate::math::linear::add_scaled;
 use crate::math::random::Key;
@@ -14,8 +20,18 @@ use crate::math::random::Key;
 /// Stands for a forbidden score of a table or an indicator. A chain that starts in a forbidden
 /// world then moves to the states that break the fewest, and never breaks one that it need not.
 const FORBIDDEN: f64 = -1e290;
-/// Chains share a task until a sweep of them visits this many variables and factors.
-const LEAST_VISITS: usize = 4_096;
+/// Chains share a task until it has this much work.
+const LEAST_WORK: usize = 50_000;
+/// About the nanoseconds that a sweep spends on each state of a variable, and on each factor of one.
+const STATE_WORK: usize = 10;
+const FACTOR_WORK: usize = 8;
+
+/// The scores whose marginals a run estimates.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Entries {
+    Unary,
+    All,
+}
 
 /// A graph, with the factors that hold each variable.
 struct Index {
@@ -30,7 +46,10 @@ struct Index {
 
 #[derive(Clone)]
 struct Chain {
-    world: Vec<u32>,
+    /// One for each temperature. Only the first is a sample.
+    worlds: Vec<Vec<u32>>,
+    /// For each pair of neighbours, the sum of its chances of not exchanging, and its turns.
+    rejections: Vec<[f64; 2]>,
     generator: Xoshiro256PlusPlus,
 }
 
@@ -40,52 +59,139 @@ struct Chain {
 pub(crate) struct GraphChains {
     index: Arc<Index>,
     chains: Vec<Chain>,
+    /// The inverse temperatures, falling from one.
+    ladder: Vec<f64>,
+    clock: usize,
 }
 
 impl GraphChains {
-    /// At least one chain, each with every variable uniform over its allowed states.
+    /// At least one chain. Every other one has each variable uniform over its allowed states. The
+    /// rest give all variables one state where it is allowed, from the state that scores best so
+    /// downward: attractive factors have their modes there, and random starts may all miss one.
     pub fn new(graph: &FactorGraph, scores: &[f64], chains: usize, key: Key) -> Self {
+        let index = Index::new(graph);
+        let mut ranked: Vec<(f64, u32)> = (0..graph.states as u32)
+            .map(|state| (index.total(&vec![state; graph.variables], scores), state))
+            .collect();
+        ranked.sort_by(|left, right| right.0.total_cmp(&left.0));
         let start = |chain: usize| {
             let mut generator = key.child(chain as u64).generator();
+            let shared = (chain % 2 == 1).then(|| ranked[chain / 2 % ranked.len()].1);
             let mut allowed = Vec::new();
             let state = |variable: usize| {
                 let unary = &scores[variable * graph.states..][..graph.states];
                 allowed.clear();
                 allowed
                     .extend((0..).zip(unary).filter(|pair| pair.1.is_finite()).map(|pair| pair.0));
-                allowed.get(generator.random_range(0..allowed.len().max(1))).copied().unwrap_or(0)
+                let drawn = allowed.get(generator.random_range(0..allowed.len().max(1))).copied();
+                shared.filter(|state| allowed.contains(state)).or(drawn).unwrap_or(0)
             };
-            Chain { world: (0..graph.variables).map(state).collect(), generator }
+            let worlds = vec![(0..graph.variables).map(state).collect()];
+            Chain { worlds, rejections: Vec::new(), generator }
         };
-        Self { index: Arc::new(Index::new(graph)), chains: (0..chains.max(1)).map(start).collect() }
+        let chains = (0..chains.max(1)).map(start).collect();
+        Self { index: Arc::new(index), chains, ladder: vec![1.0], clock: 0 }
+    }
+
+    /// The sweeps so far.
+    pub fn clock(&self) -> usize {
+        self.clock
+    }
+
+    pub fn temperatures(&self) -> usize {
+        self.ladder.len()
+    }
+
+    pub fn is_tempered(&self) -> bool {
+        self.temperatures() > 1
+    }
+
+    /// Roughly the nanoseconds that one sweep of all the chains takes.
+    pub(super) fn sweep_work(&self) -> f64 {
+        (self.index.work() * self.chains.len()) as f64 * self.temperatures() as f64
+    }
+
+    /// Keeps this many of the chains.
+    pub fn truncate(&mut self, chains: usize) {
+        self.chains.truncate(chains.max(1));
+    }
+
+    /// Tempers the chains or, if they are tempered, spaces the ladder by the exchanges since.
+    pub(super) fn temper(&mut self, scores: &[f64]) {
+        let rungs = if self.is_tempered() {
+            let rate = |pair: usize| {
+                let sums = self.chains.iter().map(|chain| chain.rejections[pair]);
+                let [rejected, turns] =
+                    sums.fold([0.0; 2], |all, one| [all[0] + one[0], all[1] + one[1]]);
+                rejected / turns.max(1.0)
+            };
+            respaced(&self.ladder, &Vec::from_iter((0..self.temperatures() - 1).map(rate)))
+        } else {
+            first_ladder(scores).into_iter().map(|rung| (rung, 0)).collect()
+        };
+        self.ladder = rungs.iter().map(|rung| rung.0).collect();
+        for chain in &mut self.chains {
+            chain.worlds = rungs.iter().map(|rung| chain.worlds[rung.1].clone()).collect();
+            chain.rejections = vec![[0.0; 2]; rungs.len() - 1];
+        }
     }
 
     pub fn burn(&mut self, scores: &[f64], sweeps: usize) {
-        let index = &*self.index;
-        self.chains.par_iter_mut().with_min_len(index.chains_per_task()).for_each(|chain| {
-            (0..sweeps).for_each(|_| index.sweep(chain, scores, |_, _| {}));
-        });
+        self.run(scores, sweeps, Entries::Unary);
     }
 
-    /// Overwrites `marginals` with averages over the chains and at least one sweep: of conditional
-    /// probabilities for the unary entries, and of the worlds after each sweep for the rest.
-    pub fn marginals(&mut self, scores: &[f64], sweeps: usize, marginals: &mut [f64]) {
-        let (index, sweeps) = (&*self.index, sweeps.max(1));
-        let states = index.graph.states;
-        let mut sums = vec![vec![0.0; index.graph.variables * states]; self.chains.len()];
-        marginals.fill(0.0);
-        for _ in 0..sweeps {
-            let tasks = self.chains.par_iter_mut().zip(&mut sums);
-            tasks.with_min_len(index.chains_per_task()).for_each(|(chain, sums)| {
-                index.sweep(chain, scores, |variable, probabilities| {
-                    add_scaled(&mut sums[variable * states..], 1.0, probabilities);
+    /// Averages over at least one sweep: of conditional probabilities for the unary entries, and of
+    /// the worlds after each sweep for the rest.
+    pub fn run(&mut self, scores: &[f64], sweeps: usize, entries: Entries) -> Run {
+        let (index, ladder, clock, sweeps) =
+            (&*self.index, &self.ladder, self.clock, sweeps.max(1));
+        let (states, half) = (index.graph.states, sweeps / 2);
+        let unary = index.graph.variables * states;
+        let trace = |chain: &mut Chain| {
+            let mut means = vec![0.0; if entries == Entries::All { scores.len() } else { unary }];
+            let mut later = Vec::new();
+            for sweep in 0..sweeps {
+                if sweep == half {
+                    later = means[..unary].to_vec();
+                }
+                let Chain { worlds, generator, .. } = chain;
+                index.sweep(&mut worlds[0], generator, scores, 1.0, |variable, probabilities| {
+                    add_scaled(&mut means[variable * states..], 1.0, probabilities);
                 });
-            });
-            self.chains.iter().for_each(|chain| index.count(&chain.world, marginals));
+                if entries == Entries::All {
+                    index.factors(&worlds[0]).for_each(|entry| means[entry] += 1.0);
+                }
+                for (world, &coldness) in worlds.iter_mut().zip(ladder).skip(1) {
+                    index.sweep(world, generator, scores, coldness, |_, _| {});
+                }
+                chain.exchange(index, scores, ladder, (clock + sweep) % 2);
+            }
+            for (earlier, sum) in later.iter_mut().zip(&means) {
+                *earlier = (sum - *earlier) / (sweeps - half) as f64;
+            }
+            means.iter_mut().for_each(|sum| *sum /= sweeps as f64);
+            Trace { means, later }
+        };
+        let work = index.work().saturating_mul(sweeps).saturating_mul(ladder.len());
+        let tasks = self.chains.par_iter_mut().with_min_len(LEAST_WORK.div_ceil(work.max(1)));
+        let traces = tasks.map(trace).collect();
+        self.clock += sweeps;
+        Run { sweeps, traces }
+    }
+}
+
+impl Chain {
+    /// One turn, for the pairs of one parity.
+    fn exchange(&mut self, index: &Index, scores: &[f64], ladder: &[f64], parity: usize) {
+        for pair in (parity..ladder.len() - 1).step_by(2) {
+            let [cold, hot] = [pair, pair + 1].map(|rung| index.total(&self.worlds[rung], scores));
+            let chance = ((ladder[pair] - ladder[pair + 1]) * (hot - cold)).exp().min(1.0);
+            let [rejected, turns] = &mut self.rejections[pair];
+            (*rejected, *turns) = (*rejected + 1.0 - chance, *turns + 1.0);
+            if self.generator.random::<f64>() < chance {
+                self.worlds.swap(pair, pair + 1);
+            }
         }
-        sums.iter().for_each(|sums| add_scaled(marginals, 1.0, sums));
-        let samples = sweeps as f64 * self.chains.len() as f64;
-        marginals.iter_mut().for_each(|marginal| *marginal /= samples);
     }
 }
 
@@ -107,9 +213,12 @@ impl Index {
         }
     }
 
-    fn chains_per_task(&self) -> usize {
-        let factors = self.tables.items().len() + self.indicators.items().len();
-        LEAST_VISITS.div_ceil((self.graph.variables + factors).max(1))
+    /// Roughly the nanoseconds that one sweep of one world takes.
+    fn work(&self) -> usize {
+        let FactorGraph { variables, states, .. } = self.graph;
+        STATE_WORK * variables * states
+            + (FACTOR_WORK + states) * self.tables.items().len()
+            + FACTOR_WORK * self.indicators.items().len()
     }
 
     /// The score of a table that applies to `world`.
@@ -123,8 +232,15 @@ impl Index {
     }
 
     /// Redraws each variable given the rest, and shows `observe` the distribution it drew from.
-    fn sweep(&self, chain: &mut Chain, scores: &[f64], mut observe: impl FnMut(usize, &[f64])) {
-        let (Chain { world, generator }, states) = (chain, self.graph.states);
+    fn sweep(
+        &self,
+        world: &mut [u32],
+        generator: &mut Xoshiro256PlusPlus,
+        scores: &[f64],
+        coldness: f64,
+        mut observe: impl FnMut(usize, &[f64]),
+    ) {
+        let states = self.graph.states;
         let mut row = vec![0.0; states];
         for variable in 0..self.graph.variables {
             row.copy_from_slice(&scores[variable * states..][..states]);
@@ -142,17 +258,25 @@ impl Index {
                     row[state as usize] += score.max(FORBIDDEN);
                 }
             }
+            // What is forbidden stays so at every temperature.
+            row.iter_mut().filter(|total| **total > FORBIDDEN).for_each(|total| *total *= coldness);
             soften(&mut row);
             observe(variable, &row);
             world[variable] = pick(&row, generator.random());
         }
     }
 
-    /// Adds one to each entry of a table, and each indicator, that applies to `world`.
-    fn count(&self, world: &[u32], counts: &mut [f64]) {
-        (0..self.table_starts.len()).for_each(|table| counts[self.entry(table, world)] += 1.0);
-        for (indicator, count) in counts[self.first_indicator..].iter_mut().enumerate() {
-            *count += f64::from(self.holds(indicator, world));
-        }
+    /// The entry of each table, and each indicator, that applies to `world`.
+    fn factors(&self, world: &[u32]) -> impl Iterator<Item = usize> {
+        let holding = (0..self.graph.indicators.len()).filter(|&at| self.holds(at, world));
+        (0..self.table_starts.len())
+            .map(|table| self.entry(table, world))
+            .chain(holding.map(|at| self.first_indicator + at))
+    }
+
+    fn total(&self, world: &[u32], scores: &[f64]) -> f64 {
+        let unary =
+            world.iter().enumerate().map(|(at, &state)| at * self.graph.states + state as usize);
+        unary.chain(self.factors(world)).map(|entry| scores[entry].max(FORBIDDEN)).sum()
     }
 }

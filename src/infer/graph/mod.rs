@@ -12,6 +12,8 @@
 mod chains;
 mod elimination;
 mod passes;
+mod run;
+mod settling;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -19,7 +21,9 @@ mod walks;
 
 use std::ops::Range;
 
-pub(crate) use chains::GraphChains;
+pub(crate) use chains::{Entries, GraphChains};
+pub(crate) use run::Run;
+pub(crate) use settling::Settling;
 pub(crate) use tree::CliqueTree;
 
 use crate::math::Rows;

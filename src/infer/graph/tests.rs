@@ -3,7 +3,7 @@
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
-use super::{CliqueTree, FactorGraph, GraphChains};
+use super::{CliqueTree, Entries, FactorGraph, GraphChains};
 use crate::math::random::Key;
 
 /// The scores that apply to a world, straight from the documented layout.
@@ -147,12 +147,20 @@ fn chains_find_the_marginals_and_avoid_forbidden_states() {
     for seed in 3000..3030 {
         let case = Case::new(seed, 1.0, |graph| graph.variables * graph.states);
         let mut chains = GraphChains::new(&case.graph, &case.scores, 8, Key::new(seed).child(0));
-        let (expected, mut found) = (case.expect(|_| 1.0), vec![f64::NAN; case.scores.len()]);
-        chains.clone().marginals(&case.scores, 1, &mut found);
+        let expected = case.expect(|_| 1.0);
+        let found = chains.clone().run(&case.scores, 1, Entries::All).mean();
         assert!(found.iter().zip(&expected).all(|(&found, &truth)| truth > 0.0 || found == 0.0));
-        chains.burn(&case.scores, 50);
-        chains.marginals(&case.scores, 10_000, &mut found);
-        assert_near(&found, &expected, 0.01, seed);
+        // Plain, on the first ladder, and on a respaced one.
+        for _ in 0..3 {
+            chains.burn(&case.scores, 50);
+            assert_near(
+                &chains.run(&case.scores, 5_000, Entries::All).mean(),
+                &expected,
+                0.012,
+                seed,
+            );
+            chains.temper(&case.scores);
+        }
     }
 }
 
@@ -168,10 +176,9 @@ fn chains_have_the_same_bits_at_any_thread_count() {
     let scores: Vec<f64> = (0..graph.score_count()).map(|entry| (entry as f64).sin()).collect();
     let [alone, together] = [1, 3].map(|threads| {
         let mut chains = GraphChains::new(&graph, &scores, 5, Key::new(0));
-        let mut marginals = vec![0.0; scores.len()];
+        chains.temper(&scores);
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| chains.marginals(&scores, 4, &mut marginals));
-        marginals
+        pool.install(|| chains.run(&scores, 4, Entries::All).mean())
     });
     assert_eq!(alone, together);
 }

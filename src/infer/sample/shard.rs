@@ -7,30 +7,18 @@ use std::sync::Arc;
 
 use super::assistance::Moves;
 use super::chains::{Chains, Labour, Start, State, Watch};
-use super::tempering::FIRST_TEMPERATURES;
 use super::window::Window;
 use crate::infer::diagnostics::Diagnostics;
 use crate::infer::engine::Estimate;
 use crate::infer::network::Network;
+use crate::infer::patience::{Remedy, SHORTEST_WINDOW, remedy};
 use crate::math::lanes::LANES;
 use crate::math::random::Key;
 use crate::math::{Basis, Curvature};
 
-/// The shortest window in which mixing can be judged, and the longest tried, in sweeps.
-const SHORTEST_WINDOW: usize = 16;
-const LONGEST_WINDOW: usize = 4096;
-/// Windows stop doubling once one of every shard costs this much, about in nanoseconds on one core,
-/// and is about as long as the run of samples that was asked for...
-const WINDOW_WORK: f64 = 5e8;
-/// ...unless they are still shorter than this.
-const ALWAYS_AFFORDABLE: usize = 64;
-/// What a window of tempered chains may cost.
-const TEMPERED_WORK: f64 = 4e9;
-/// The windows after which single atoms that are slow get MC-SAT moves, after which all do, and after
-/// which chains are tempered.
+/// The windows after which single atoms that are slow get MC-SAT moves, and after which all do.
 const ASSIST_SOME_FROM: usize = 32;
 const ASSIST_ALL_FROM: usize = 64;
-const TEMPER_FROM: usize = 128;
 /// Chains that restart at the data run this many sweeps before a window of [`RECORDS`] sweeps.
 const RESTART_SWEEPS: usize = 8;
 /// Records of the statistics in a window.
@@ -160,21 +148,17 @@ impl Shard {
     fn try_harder(&mut self, window: &Window, sweeps: usize) -> bool {
         let (work, is_tempered) =
             (self.window_work() as f64 / self.share, self.chains.is_tempered());
-        let may_temper = self.chains.moves() != Moves::None
-            && work * (FIRST_TEMPERATURES as f64) < TEMPERED_WORK;
-        if !is_tempered && may_temper && self.window >= TEMPER_FROM {
+        let may_temper = self.chains.moves() != Moves::None;
+        let Some(remedy) = remedy(self.window, work, sweeps, is_tempered, may_temper) else {
+            return false;
+        };
+        if let Remedy::Temper = remedy {
             self.chains.temper();
             self.warm_up(SHORTEST_WINDOW);
             self.chains.temper();
             self.window /= 2;
             self.warm_up(self.window);
             return true;
-        }
-        let limit = if is_tempered { TEMPERED_WORK } else { WINDOW_WORK };
-        if self.window >= LONGEST_WINDOW
-            || (self.window >= ALWAYS_AFFORDABLE.max(sweeps / 2) && work >= limit)
-        {
-            return false;
         }
         let slow = window.slow_atoms();
         if is_tempered {

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::counter::Record;
 use super::gibbs::Beliefs;
-use crate::infer::diagnostics::{Diagnostics, Spread};
+use crate::infer::diagnostics::{Diagnostics, Spread, drift_limit};
 use crate::math::Draws;
 use crate::math::lanes::{LANES, QUARTER, vectorized};
 
@@ -121,8 +121,7 @@ impl Window {
 
     /// Whether the chains together moved a statistic between the halves.
     pub fn has_drifted(&self) -> bool {
-        // Chance alone takes one of them past this in about one window in a thousand.
-        let limit = (2.0 * (400.0 * self.summaries.len() as f64).ln()).sqrt();
+        let limit = drift_limit(self.summaries.len());
         let drifts = |summary: &Summary| summary.drift.0.abs() > limit * summary.drift.1;
         self.summaries.iter().any(|summary| summary.spread.is_judged() && drifts(summary))
     }

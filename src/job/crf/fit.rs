@@ -4,6 +4,7 @@ use super::model::HeldOut;
 use super::problem::Problem;
 use crate::crf::Centring;
 use crate::error::Result;
+use crate::infer::Diagnostics;
 use crate::job::optimize::{Log, Minimum, Validator, by_descent, by_lbfgs};
 use crate::job::settings::{Job, Optimizer};
 use crate::math::linear::dot;
@@ -16,7 +17,41 @@ const SINGLE_PRECISION_TOLERANCE: f64 = 1e-6;
 const AUDIT_ITERATIONS: usize = 10;
 const AUDIT_GAIN: f64 = 0.05;
 
+/// Also says how chains fare at the weights found, if any graph is sampled.
 pub(super) fn fit(
+    problem: &mut Problem,
+    job: &Job,
+    optimizer: Optimizer,
+    validation: Option<&HeldOut>,
+    log: &mut Log,
+) -> Result<(Minimum, Option<Diagnostics>)> {
+    let mut job = job.clone();
+    loop {
+        let done = log.history.len();
+        let mut minimum = minimise(problem, &job, optimizer, validation, log)?;
+        let Some(review) =
+            problem.training.review(&problem.field, &minimum.weights, job.inference.samples)
+        else {
+            return Ok((minimum, None));
+        };
+        let passes = &mut log.history[done..];
+        passes.iter_mut().for_each(|(pass, _)| pass.number += done);
+        job.max_iterations = job.max_iterations.saturating_sub(passes.len());
+        // Weights that came from chains too slow for them are only a start for the tempered ones.
+        if review.diagnostics.converged && review.is_newly_tempered && job.max_iterations > 0 {
+            problem.field.weights = minimum.weights;
+            continue;
+        }
+        if !passes.is_empty() && !review.diagnostics.converged {
+            minimum.stop_reason = StopReason::ChainsDidNotMix;
+        } else if review.is_newly_tempered {
+            minimum.stop_reason = StopReason::IterationLimit;
+        }
+        return Ok((minimum, Some(review.diagnostics)));
+    }
+}
+
+fn minimise(
     problem: &mut Problem,
     job: &Job,
     optimizer: Optimizer,
@@ -37,9 +72,7 @@ pub(super) fn fit(
     } else {
         let score = |weights: &[f64]| {
             let weights = centring.restored(weights.to_vec());
-            let scores = validation
-                .map(|data| data.score(&problem.field, &weights, &job.inference))
-                .transpose()?;
+            let scores = validation.map(|data| data.score(&problem.field, &weights)).transpose()?;
             Ok(scores.map_or(0.0, |scores| scores.f1.unwrap_or(scores.accuracy)))
         };
         stochastically(

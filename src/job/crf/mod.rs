@@ -17,7 +17,7 @@ use super::results::{Check, Gradient, Scores, Sizes};
 use super::settings::{FieldSettings, Inference, Job};
 use crate::crf::{BYTES_PER_WEIGHT, Field, StoredField};
 use crate::error::Result;
-use crate::infer::Method;
+use crate::infer::{Diagnostics, Method};
 
 /// The weights that a run's summary shows.
 const SHOWN_WEIGHTS: usize = 10;
@@ -36,15 +36,16 @@ pub(super) fn train(
 
     let (weight_count, instances) = (problem.field.weights.len(), problem.training.corpus.len());
     progress(Event::Stage(&format!("fitting {weight_count} weights to {instances} instances")));
-    let Minimum { weights, stop_reason, objective, .. } =
+    let (Minimum { weights, stop_reason, objective, .. }, sampling) =
         fit::fit(&mut problem, job, optimizer, held_out[0].as_ref(), log)?;
     drop(problem.training);
     let field = Field { weights, ..problem.field };
     log.seconds.train = log.lap();
 
-    let scores = held_out.map(|data| {
-        data.map(|data| data.score(&field, &field.weights, &job.inference).map(Scores::Labels))
-    });
+    let scores = held_out.map(|data| data.map(|data| data.score(&field, &field.weights)));
+    let scored = scores.iter().flatten().flatten().filter_map(|scores| scores.sampling);
+    report_chains(scored.chain(sampling).reduce(Diagnostics::worst), progress);
+    let scores = scores.map(|scores| scores.map(|scores| scores.map(Scores::Labels)));
     log.seconds.score = log.lap();
     let (stored, table) = rayon::join(
         || model_file::encode(&Stored::Crf(Box::new(StoredField::new(&field)))),
@@ -58,7 +59,7 @@ pub(super) fn train(
         weight_counts: [weight_count, nonzero],
         unbounded: Vec::new(),
         network: None,
-        sampling: None,
+        sampling,
         model,
         stop_reason,
         objective,

@@ -1,14 +1,16 @@
 //! Using a CRF: labelling files, and scoring labelled ones.
 
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use crate::crf::{Corpus, Field, Names, Piece, Request, StoredField};
+use crate::crf::{Corpus, Field, Names, Piece, Request, Solver, StoredField};
 use crate::error::{Error, Result};
+use crate::infer::Diagnostics;
 use crate::job::model_file;
-use crate::job::progress::{Event, Progress};
+use crate::job::progress::{Event, Progress, report_chains};
 use crate::job::results::Weight;
 use crate::job::settings::Inference;
 use crate::math::random::Key;
@@ -30,14 +32,8 @@ pub struct Tagging {
     pub nbest: usize,
 }
 
-fn request(Tagging { marginals, nbest }: Tagging, inference: &Inference) -> Request {
-    Request {
-        marginals,
-        ranked: nbest,
-        method: inference.method,
-        samples: inference.samples,
-        key: Key::new(inference.seed),
-    }
+fn solvers(field: &Field, corpus: &Corpus, inference: &Inference) -> Result<Vec<Solver>> {
+    field.solvers(corpus, |_| inference.method, Key::new(inference.seed))
 }
 
 /// A weight's name where one string must hold it: `w=the [DET]`, or `[DET NOUN]` for a transition.
@@ -77,12 +73,28 @@ impl Crf {
             ));
         }
         let (seen, recognised) = (AtomicBool::new(false), AtomicBool::new(false));
+        let request = Request {
+            marginals: tagging.marginals,
+            ranked: tagging.nbest,
+            samples: inference.samples,
+        };
+        let sampling = Mutex::new(None);
         let predict = |corpus: &Corpus| {
             seen.store(true, Relaxed);
             recognised.fetch_or(field.recognises(corpus), Relaxed);
-            field.predict(&field.weights, corpus, request(tagging, inference))
+            let found = field.predict(
+                &field.weights,
+                corpus,
+                &solvers(field, corpus, inference)?,
+                request,
+            )?;
+            if let Ok(mut worst) = sampling.lock() {
+                *worst = found.sampling.iter().copied().chain(*worst).reduce(Diagnostics::worst);
+            }
+            Ok(found)
         };
         field.recipe.annotate(input.as_ref(), &field.vocabulary, &predict, write)?;
+        report_chains(sampling.into_inner().unwrap_or_default(), progress);
         if seen.into_inner() && !recognised.into_inner() {
             let input = input.as_ref().display();
             progress(Event::Warning(&format!(
@@ -94,7 +106,19 @@ impl Crf {
 
     /// Scores its predictions on labelled files.
     pub fn evaluate(&self, inputs: &[PathBuf], inference: &Inference) -> Result<LabelScores> {
-        HeldOut::read(&self.0, inputs)?.score(&self.0, &self.0.weights, inference)
+        self.evaluate_with_progress(inputs, inference, &|_| {})
+    }
+
+    /// As [`Self::evaluate`], and reports how any chains fared.
+    pub fn evaluate_with_progress(
+        &self,
+        inputs: &[PathBuf],
+        inference: &Inference,
+        progress: Progress,
+    ) -> Result<LabelScores> {
+        let scores = HeldOut::read(&self.0, inputs, inference)?.score(&self.0, &self.0.weights)?;
+        report_chains(scores.sampling, progress);
+        Ok(scores)
     }
 
     /// Its `count` weights of the largest size, largest first.
@@ -152,10 +176,13 @@ pub(super) struct HeldOut {
     corpus: Corpus,
     /// The model's labels, and then any that it lacks.
     labels: Names,
+    /// A graph that the method cannot take is an error only when it is scored.
+    solvers: Result<Vec<Solver>>,
+    samples: u64,
 }
 
 impl HeldOut {
-    pub fn read(field: &Field, paths: &[PathBuf]) -> Result<Self> {
+    pub fn read(field: &Field, paths: &[PathBuf], inference: &Inference) -> Result<Self> {
         let (corpus, labels) = field.recipe.read_labelled(paths, &field.vocabulary)?;
         if corpus.labels.items().is_empty() {
             let error = Error::input(
@@ -164,26 +191,27 @@ impl HeldOut {
             );
             return Err(error.at(paths.first().map_or(Path::new(""), PathBuf::as_path).display()));
         }
-        Ok(Self { corpus, labels })
+        let solvers = solvers(field, &corpus, inference);
+        Ok(Self { corpus, labels, solvers, samples: inference.samples })
     }
 
-    pub fn score(
-        &self,
-        field: &Field,
-        weights: &[f64],
-        inference: &Inference,
-    ) -> Result<LabelScores> {
-        let predicted =
-            field.predict(weights, &self.corpus, request(Tagging::default(), inference))?.labels;
+    pub fn score(&self, field: &Field, weights: &[f64]) -> Result<LabelScores> {
+        let request = Request { marginals: false, ranked: 0, samples: self.samples };
+        let solvers = self.solvers.as_ref().map_err(Error::clone)?;
+        let found = field.predict(weights, &self.corpus, solvers, request)?;
         let tokens = |instance| {
             self.corpus
                 .nodes(instance)
-                .map(|node| (&self.corpus.labels[node], predicted[node]))
+                .map(|node| (&self.corpus.labels[node], found.labels[node]))
                 .collect()
         };
-        Ok(LabelScores::new(
+        let scores = LabelScores::new(
             &self.labels.iter().collect::<Vec<_>>(),
             (0..self.corpus.len()).map(tokens),
-        ))
+        );
+        Ok(LabelScores {
+            sampling: found.sampling.into_iter().reduce(Diagnostics::worst),
+            ..scores
+        })
     }
 }

@@ -54,7 +54,9 @@ impl Problem {
 
     pub fn held_out(&self, job: &Job) -> Result<[Option<HeldOut>; 2]> {
         let read = |paths: Vec<PathBuf>| {
-            (!paths.is_empty()).then(|| HeldOut::read(&self.field, &paths)).transpose()
+            (!paths.is_empty())
+                .then(|| HeldOut::read(&self.field, &paths, &job.inference))
+                .transpose()
         };
         Ok([read(job.validation.concat())?, read(job.test.concat())?])
     }
