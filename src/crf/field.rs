@@ -116,30 +116,44 @@ impl Field {
         }
     }
 
-    /// One for each graph of a corpus, and none for other kinds of model.
-    pub(super) fn solvers(&self, corpus: &Corpus, method: Method, key: Key) -> Result<Vec<Solver>> {
-        let solver = |instance: usize| {
-            Solver::new(corpus, instance, self.shape.labels, method, key.child(instance as u64))
-                .ok_or_else(|| {
-                    let cause = format!(
-                        "a graph of {} nodes needs a clique tree of more than {MOST_CELLS} cells",
-                        corpus.nodes(instance).len()
-                    );
-                    Error::input(cause, "use the method `auto`, which samples such graphs")
-                })
-        };
+    pub(super) fn solver(
+        &self,
+        corpus: &Corpus,
+        instance: usize,
+        method: Method,
+        key: Key,
+    ) -> Result<Solver> {
+        Solver::new(corpus, instance, self.shape.labels, method, key.child(instance as u64))
+            .ok_or_else(|| {
+                let cause = format!(
+                    "a graph of {} nodes needs a clique tree of more than {MOST_CELLS} cells",
+                    corpus.nodes(instance).len()
+                );
+                Error::input(cause, "use the method `auto`, which samples such graphs")
+            })
+    }
+
+    /// One for each graph of a corpus, by its own method, and none for other kinds of model.
+    pub fn solvers(
+        &self,
+        corpus: &Corpus,
+        method: impl Fn(usize) -> Method + Sync,
+        key: Key,
+    ) -> Result<Vec<Solver>> {
+        let solver = |instance| self.solver(corpus, instance, method(instance), key);
         let count = if self.recipe.kind() == Kind::Graph { corpus.len() } else { 0 };
         (0..count).into_par_iter().map(solver).collect::<Vec<_>>().into_iter().collect()
     }
 
-    /// Predicts with these weights, which need not be the model's own.
+    /// Predicts with these weights, which need not be the model's own, and the corpus's solvers.
     pub fn predict(
         &self,
         weights: &[f64],
         corpus: &Corpus,
+        solvers: &[Solver],
         request: Request,
     ) -> Result<Predictions> {
-        let (shape, solvers) = (&self.shape, self.solvers(corpus, request.method, request.key)?);
+        let shape = &self.shape;
         if request.ranked > 0 && !solvers.iter().all(Solver::is_exact) {
             return Err(Error::input(
                 "a graph that is sampled has no ranked labellings",
@@ -172,6 +186,7 @@ impl Field {
             all.labels.extend(part.labels);
             all.marginals.extend(part.marginals);
             all.ranked.extend(part.ranked);
+            all.sampling.extend(part.sampling);
         }
         Ok(all)
     }

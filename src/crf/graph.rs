@@ -1,13 +1,12 @@
 //! Inference on one graph: by clique tree where it fits, and otherwise by Gibbs sampling.
 
-use std::sync::Mutex;
-
 use fearless_simd::Simd;
 
 use super::corpus::{Corpus, INDICATORS, NODES, PAIRS, Predictions};
+use super::sampler::{Review, Sampler, Side};
 use super::scoring::{Weights, score_sites};
 use super::shape::Shape;
-use crate::infer::{CliqueTree, FactorGraph, GraphChains, Method};
+use crate::infer::{CliqueTree, Diagnostics, Entries, FactorGraph, Method};
 use crate::math::lanes::vectorized;
 use crate::math::linear::dot;
 use crate::math::random::Key;
@@ -16,43 +15,47 @@ use crate::math::real::Real;
 /// The most cells that a graph's cliques may have under `auto`, and when the tree is asked for.
 const CHEAP_CELLS: usize = 1 << 20;
 pub(crate) const MOST_CELLS: usize = 1 << 27;
-/// Training keeps this many chains on each graph, and advances them this far in each step.
-const TRAINING_CHAINS: usize = 4;
-const TRAINING_SWEEPS: usize = 3;
-/// The chains behind a reported estimate, and the sweeps that any new chain discards.
-const REPORTING_CHAINS: usize = 16;
-const BURN_IN: usize = 50;
-
-/// How long to sample.
-#[derive(Clone, Copy)]
-pub(crate) enum Sampling {
-    /// A few sweeps of persistent chains.
-    Step,
-    /// This many draws from fresh chains, whose stream has this number.
-    Fresh { samples: u64, stream: u64 },
-}
 
 /// What to predict besides the best labelling, and how.
 #[derive(Clone, Copy)]
 pub(crate) struct Request {
     pub marginals: bool,
     pub ranked: usize,
-    pub method: Method,
     pub samples: u64,
-    pub key: Key,
 }
 
-pub(super) struct Solver {
+pub(crate) struct Solver {
     graph: FactorGraph,
     tree: Option<CliqueTree>,
-    key: Key,
-    /// Persistent chains: free, and held to the labels that the data allows.
-    chains: Mutex<[Option<GraphChains>; 2]>,
+    sampler: Sampler,
 }
 
 /// The layers in the order of a [`FactorGraph`]'s scores.
 fn layer_order(corpus: &Corpus) -> impl Iterator<Item = usize> + use<> {
     (NODES..corpus.layers.len()).chain([INDICATORS])
+}
+
+/// Turns the free marginals into weighted residuals.
+fn subtract(free: &mut [f64], held: &[f64], weight: f64) {
+    free.iter_mut().zip(held).for_each(|(free, held)| *free = weight * (*free - held));
+}
+
+/// Copies one graph's residuals, in the order of its scores, into its padded rows for each layer.
+pub(super) fn write_rows<F: Real>(
+    shape: &Shape,
+    corpus: &Corpus,
+    residuals: &[f64],
+    rows: &mut [&mut [F]],
+) {
+    let mut residuals = residuals.iter();
+    for layer in layer_order(corpus) {
+        let width = shape.tables[layer].width;
+        for row in rows[layer].chunks_exact_mut(F::padded(width.max(1))) {
+            for (entry, &residual) in row[..width].iter_mut().zip(&mut residuals) {
+                *entry = F::from_f64(residual);
+            }
+        }
+    }
 }
 
 impl Solver {
@@ -88,85 +91,92 @@ impl Solver {
             Method::Enumerate | Method::CliqueTree => Some(CliqueTree::new(&graph, MOST_CELLS)?),
             Method::Gibbs | Method::McSat | Method::Sample => None,
         };
-        Some(Self { graph, tree, key, chains: Mutex::default() })
+        Some(Self { graph, tree, sampler: Sampler::new(method, key) })
     }
 
     pub fn is_exact(&self) -> bool {
         self.tree.is_some()
     }
 
-    /// Overwrites `marginals`. Returns `log Z` if it is exact.
-    fn marginals(
-        &self,
-        scores: &[f64],
-        held: bool,
-        sampling: Sampling,
-        marginals: &mut [f64],
-    ) -> Option<f64> {
-        if let Some(tree) = &self.tree {
-            return Some(tree.marginals(scores, marginals));
-        }
-        let begin = |count: usize, stream: u64| {
-            let mut chains = GraphChains::new(
-                &self.graph,
-                scores,
-                count,
-                self.key.child(stream).child(u64::from(held)),
-            );
-            chains.burn(scores, BURN_IN);
-            chains
+    /// The marginals, and `log Z` if they are exact. If not, they are those of a step of training.
+    fn marginals(&self, scores: &[f64], side: Side) -> (Vec<f64>, Option<f64>) {
+        let Some(tree) = &self.tree else {
+            return (self.sampler.step((&self.graph, scores), side), None);
         };
-        match sampling {
-            Sampling::Step => {
-                let mut chains =
-                    self.chains.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-                let chains =
-                    chains[usize::from(held)].get_or_insert_with(|| begin(TRAINING_CHAINS, 0));
-                chains.marginals(scores, TRAINING_SWEEPS, marginals);
-            }
-            Sampling::Fresh { samples, stream } => {
-                let sweeps = samples.div_ceil(REPORTING_CHAINS as u64) as usize;
-                begin(REPORTING_CHAINS, 1 + stream).marginals(scores, sweeps, marginals);
-            }
+        let mut marginals = vec![0.0; scores.len()];
+        let log_partition = tree.marginals(scores, &mut marginals);
+        (marginals, Some(log_partition))
+    }
+
+    /// One for each score that the data's labelling collects, if it gives every node one label.
+    fn observed(&self, corpus: &Corpus, instance: usize) -> Option<Vec<f64>> {
+        corpus.is_labelled(instance).then(|| {
+            let (first, mut counts) =
+                (corpus.nodes(instance).start, vec![0.0; self.graph.score_count()]);
+            self.observe(|node| corpus.labels[first + node as usize][0], &mut counts);
+            counts
+        })
+    }
+
+    /// The instance's weighted residuals according to each of the reporting chains.
+    pub(super) fn residuals(
+        &self,
+        model: Scorer<f64>,
+        instance: usize,
+        samples: u64,
+    ) -> (Vec<Vec<f64>>, Diagnostics) {
+        let Scorer { shape, corpus, .. } = model;
+        let sample = |scores: &[f64], side| {
+            self.sampler.sample((&self.graph, scores), side, samples, Entries::All)
+        };
+        let mut scores = model.scores(instance);
+        let (free, mut diagnostics) = sample(&scores, Side::Free);
+        let held =
+            self.observed(corpus, instance).map(|counts| vec![counts]).unwrap_or_else(|| {
+                corpus.rule_out(instance, &mut scores, shape.labels);
+                let (held, found) = sample(&scores, Side::Held);
+                diagnostics = diagnostics.worst(found);
+                held.into_chains()
+            });
+        let mut residuals = free.into_chains();
+        for (free, held) in residuals.iter_mut().zip(held.iter().cycle()) {
+            subtract(free, held, corpus.weights[instance]);
         }
-        None
+        (residuals, diagnostics)
+    }
+
+    /// How chains fare on the instance at these weights.
+    pub(super) fn review(&self, model: Scorer<f64>, instance: usize, samples: u64) -> Review {
+        let mut scores = model.scores(instance);
+        let free = self.sampler.review((&self.graph, &scores), Side::Free, samples);
+        if model.corpus.is_labelled(instance) {
+            return free;
+        }
+        model.corpus.rule_out(instance, &mut scores, model.shape.labels);
+        free.worst(self.sampler.review((&self.graph, &scores), Side::Held, samples))
     }
 
     /// Returns the instance's weighted loss if it is exact, and overwrites its residuals. `rows`
     /// has this instance's padded rows for each layer.
-    pub fn loss<F: Real>(
+    pub(super) fn loss<F: Real>(
         &self,
         model: Scorer<F>,
         instance: usize,
-        sampling: Sampling,
         rows: &mut [&mut [F]],
     ) -> Option<f64> {
         let Scorer { shape, corpus, .. } = model;
         let mut scores = model.scores(instance);
-        let (mut free, mut held) = (vec![0.0; scores.len()], vec![0.0; scores.len()]);
-        let log_partition = self.marginals(&scores, false, sampling, &mut free);
-
-        let log_allowed = if corpus.is_labelled(instance) {
-            let first = corpus.nodes(instance).start;
-            self.observe(|node| corpus.labels[first + node as usize][0], &mut held);
-            Some(scores.iter().zip(&held).map(|(score, count)| score * count).sum())
+        let (mut free, log_partition) = self.marginals(&scores, Side::Free);
+        let (held, log_allowed) = if let Some(counts) = self.observed(corpus, instance) {
+            let score = scores.iter().zip(&counts).map(|(score, count)| score * count).sum();
+            (counts, Some(score))
         } else {
             corpus.rule_out(instance, &mut scores, shape.labels);
-            self.marginals(&scores, true, sampling, &mut held)
+            self.marginals(&scores, Side::Held)
         };
-
         let weight = corpus.weights[instance];
-        let mut residuals =
-            free.iter().zip(&held).map(|(free, held)| F::from_f64(weight * (free - held)));
-        for layer in layer_order(corpus) {
-            let width = shape.tables[layer].width;
-            for row in rows[layer].chunks_exact_mut(F::padded(width.max(1))) {
-                row[..width]
-                    .iter_mut()
-                    .zip(&mut residuals)
-                    .for_each(|(entry, residual)| *entry = residual);
-            }
-        }
+        subtract(&mut free, &held, weight);
+        write_rows(shape, corpus, &free, rows);
         Some(weight * (log_partition? - log_allowed?))
     }
 
@@ -186,9 +196,14 @@ impl Solver {
 
     /// The `count` most probable labellings and their probabilities, by Lawler's method: the rest
     /// of the space around each one found is split into a part for each node at which to first differ.
-    fn ranked(&self, tree: &CliqueTree, scores: &[f64], count: usize) -> Vec<(f64, Vec<u32>)> {
+    fn ranked(
+        &self,
+        tree: &CliqueTree,
+        scores: &[f64],
+        log_partition: f64,
+        count: usize,
+    ) -> Vec<(f64, Vec<u32>)> {
         let (states, unary) = (self.graph.states, self.graph.variables * self.graph.states);
-        let log_partition = tree.marginals(scores, &mut vec![0.0; scores.len()]);
         // A part is its unary scores, with minus infinity for what it excludes.
         let best_of = |part: Vec<f64>| {
             let (labels, mut counts) =
@@ -217,23 +232,36 @@ impl Solver {
     }
 
     /// Appends the most probable labelling; on a sampled graph, each node's most probable label.
-    pub fn predict(
+    pub(super) fn predict(
         &self,
         model: Scorer<f64>,
         instance: usize,
         request: Request,
         predictions: &mut Predictions,
     ) {
-        let Request { marginals: with_marginals, samples, ranked, .. } = request;
+        let Request { marginals: with_marginals, samples, ranked } = request;
         let scores = model.scores(instance);
-        if let Some(tree) = self.tree.as_ref().filter(|_| ranked > 0) {
-            predictions.ranked.push(self.ranked(tree, &scores, ranked));
-        }
         let mut marginals = Vec::new();
-        if with_marginals || !self.is_exact() {
-            marginals.resize(scores.len(), 0.0);
-            self.marginals(&scores, false, Sampling::Fresh { samples, stream: 0 }, &mut marginals);
-            marginals.truncate(self.graph.variables * self.graph.states);
+        match &self.tree {
+            Some(tree) if with_marginals || ranked > 0 => {
+                marginals.resize(scores.len(), 0.0);
+                let log_partition = tree.marginals(&scores, &mut marginals);
+                marginals.truncate(self.graph.variables * self.graph.states);
+                if ranked > 0 {
+                    predictions.ranked.push(self.ranked(tree, &scores, log_partition, ranked));
+                }
+            }
+            Some(_) => {}
+            None => {
+                let (run, diagnostics) = self.sampler.sample(
+                    (&self.graph, &scores),
+                    Side::Free,
+                    samples,
+                    Entries::Unary,
+                );
+                marginals = run.mean();
+                predictions.sampling.push(diagnostics);
+            }
         }
         let likeliest = |row: &[f64]| {
             (0..row.len())
