@@ -44,7 +44,11 @@ impl Error {
     /// A failure to write results once the work has begun.
     pub fn writing(path: &Path, cause: impl fmt::Display) -> Self {
         let remedy = "check the free space and the permissions there, or choose another --output";
-        let mut error = Self::input(format!("cannot write: {cause}"), remedy).at(path.display());
+        Self::runtime(format!("cannot write: {cause}"), remedy).at(path.display())
+    }
+
+    pub(crate) fn runtime(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
+        let mut error = Self::input(cause, remedy);
         error.0.kind = ErrorKind::Runtime;
         error
     }

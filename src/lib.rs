@@ -41,6 +41,7 @@ pub use job::{
     PredicateRole, Prediction, Progress, RuleCount, Run, Scores, Seconds, Sizes, Summary, Tagging,
     Weight, check, gradient, train,
 };
+pub use job::{FoldResult, Spread, Sweep, Trial, TrialStatus, collect, run_trials};
 pub use mln::{Semantics, Targets};
 pub use optim::{Iteration, StopReason};
 pub use report::{AtomScores, LabelScore, LabelScores};

@@ -29,6 +29,12 @@ pub struct Arguments {
     pub command: Option<Command>,
     #[command(flatten)]
     pub job: Option<JobArguments>,
+    /// Run only this trial of the job's [sweep], from 1, and store it in the run folder
+    #[arg(long, value_name = "N", requires = "config")]
+    pub trial: Option<usize>,
+    /// Read the sweep's stored trials and, if all are finished, train the best
+    #[arg(long, requires = "config", conflicts_with = "trial")]
+    pub collect: bool,
     /// Threads to use [default: the CPUs that this process may use]
     #[arg(long, global = true, value_name = "N")]
     pub threads: Option<NonZeroUsize>,

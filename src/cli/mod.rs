@@ -3,6 +3,7 @@
 mod arguments;
 mod output;
 mod progress;
+mod sweep;
 mod tables;
 
 use std::num::NonZeroUsize;
@@ -33,7 +34,10 @@ pub fn main() -> ExitCode {
     let display = Display::new(arguments.quiet);
     let outcome = match (arguments.command, arguments.job) {
         (Some(command), None) => run(command, &display),
-        (None, Some(job)) => train(&job, arguments.quiet, &|event| display.show(event)),
+        (None, Some(job)) => {
+            let part = (arguments.trial, arguments.collect);
+            train(&job, part, arguments.quiet, &|event| display.show(event))
+        }
         (Some(_), Some(_)) => {
             usage(Usage::ArgumentConflict, "put --config, --set and --output after the command")
         }
@@ -51,8 +55,19 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn train(arguments: &JobArguments, quiet: bool, progress: Progress) -> Result<String> {
+fn train(
+    arguments: &JobArguments,
+    (trial, collect): (Option<usize>, bool),
+    quiet: bool,
+    progress: Progress,
+) -> Result<String> {
     let job = arguments.load()?;
+    if let Some(number) = trial {
+        return sweep::trial(&job, number, progress)
+            .map(|line| if quiet { String::new() } else { line });
+    } else if collect {
+        sweep::collect(&job)?;
+    }
     let run = markov_trainer::train(&job, progress)?;
     Ok(if quiet { String::new() } else { tables::run(&run, job.output()) })
 }

@@ -67,7 +67,8 @@ pub fn run(Run { weights, summary, .. }: &Run, folder: &Path) -> String {
         rows.extend(scores.as_ref().map(|scores| (name, in_brief(scores))));
     }
     rows.push(("results", format!("{}, after {:.2} s", folder.display(), summary.seconds.total)));
-    text + "\n" + &fields(&rows)
+    let trials = summary.sweep.as_ref().map(super::sweep::table).unwrap_or_default();
+    trials + &text + "\n" + &fields(&rows)
 }
 
 fn in_brief(scores: &Scores) -> String {
@@ -137,6 +138,7 @@ pub fn check(check: &Check) -> String {
             ]));
         }
     }
+    rows.extend(check.trials.map(|count| ("trials", count.to_string())));
     rows.push(("method", check.method.into()));
     rows.push(("objective", check.objective.into()));
     rows.push(("optimizer", check.optimizer.into()));

@@ -9,6 +9,7 @@ mod graph;
 mod input;
 mod loss;
 mod names;
+mod renumbering;
 mod sampler;
 mod scoring;
 mod selection;
@@ -18,7 +19,7 @@ mod training;
 mod wave;
 
 pub(crate) use centring::Centring;
-pub(crate) use corpus::Corpus;
+pub(crate) use corpus::{Corpus, Vocabulary};
 pub(crate) use estimate::LossEstimate;
 pub(crate) use field::{Field, Piece};
 pub(crate) use graph::{Request, Solver};

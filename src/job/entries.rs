@@ -47,9 +47,15 @@ impl Entries {
             document.iter().map(|(key, value)| (key.get_ref().to_string(), key.span(), value));
         let mut pending: Vec<_> = top.rev().collect();
         while let Some((key, span, value)) = pending.pop() {
-            // `tables` is the one section that has sections of its own.
-            let is_section = !key.strip_prefix("tables.").unwrap_or(&key).contains('.');
+            // `tables` has sections of its own, and `sweep` has all the others within it.
+            let swept = key.strip_prefix("sweep.").unwrap_or(&key);
+            let is_section = !swept.strip_prefix("tables.").unwrap_or(swept).contains('.');
             if let Some(table) = value.get_ref().as_table().filter(|_| is_section) {
+                if key == "sweep" {
+                    // With no keys at all, it still asks for cross-validation.
+                    let origin = Origin::File(source.place(span.start));
+                    entries.insert(key.clone(), (Value::Table(Default::default()), origin));
+                }
                 let members = table
                     .iter()
                     .map(|(name, value)| (format!("{key}.{}", name.get_ref()), name.span(), value));
@@ -57,7 +63,11 @@ impl Entries {
             } else {
                 let value = serde::Deserialize::deserialize(ValueDeserializer::from(value.clone()))
                     .map_err(syntax)?;
-                entries.insert(key, (value, Origin::File(source.place(span.start))));
+                let place = source.place(span.start);
+                // TOML takes a dotted key in quotes and one without them for different keys.
+                if entries.insert(key.clone(), (value, Origin::File(place.clone()))).is_some() {
+                    return Err(place.error(format!("`{key}` is set twice"), "keep one"));
+                }
             }
         }
         for assignment in overrides {
@@ -66,7 +76,10 @@ impl Entries {
                 return Err(origin.error("this has no `=`", "write it as in --set train.l2=0.5"));
             };
             let value = text.trim().parse().unwrap_or_else(|_| Value::String(text.trim().into()));
-            entries.insert(key.trim().into(), (value, origin));
+            let key = key.trim();
+            let key =
+                if key.starts_with("sweep.") { key.replace(['"', '\''], "") } else { key.into() };
+            entries.insert(key, (value, origin));
         }
         Ok(Self { source, folder: folder.into(), entries })
     }
@@ -95,6 +108,14 @@ impl Entries {
         self.entries.iter().filter_map(move |(key, (value, origin))| {
             Some((key.strip_prefix(name)?.strip_prefix('.')?, value, origin))
         })
+    }
+
+    pub fn remove_section(&mut self, name: &str) {
+        self.entries.retain(|key, _| key.split('.').next() != Some(name));
+    }
+
+    pub fn set(&mut self, key: &str, value: &Value, origin: &Origin) {
+        self.entries.insert(key.into(), (value.clone(), origin.clone()));
     }
 
     pub fn origin(&self, key: &str) -> Option<&Origin> {

@@ -40,25 +40,8 @@ struct Input {
 
 impl Fingerprint {
     pub fn new(job: &Job) -> Result<Self> {
-        let (mut query, mut tables) = (Vec::new(), None);
-        let model = match &job.family {
-            Family::MarkovLogic(settings) => {
-                query
-                    .extend(settings.query.iter().flat_map(|(names, _)| names).map(|name| &**name));
-                tables = Some(mapping::to_toml(&settings.mapping)).filter(|text| !text.is_empty());
-                ("model.rules", &settings.rules[..])
-            }
-            Family::Crf(settings) => ("model.template", settings.template.as_slice()),
-        };
-        query.sort_unstable();
-        let mut settings = vec![("seed".into(), job.inference.seed.to_string())];
-        for (section, entries) in saved_job::sections(job, &query) {
-            let named = entries.iter().map(|(key, value)| (format!("{section}.{key}"), value));
-            let plain = named.filter(|(key, _)| !PATH_KEYS.contains(&key.as_str()));
-            settings.extend(plain.map(|(key, value)| (key, value.to_string())));
-        }
-        settings.extend(tables.map(|text| ("tables".into(), text.trim().replace('\n', " "))));
-
+        let is_crf = matches!(job.family, Family::Crf(_));
+        let model = (if is_crf { "model.template" } else { "model.rules" }, job.model_files());
         let mut groups = vec![(model.0, 0, model.1), ("train.init", 0, &job.init[..])];
         for (role, worlds) in [
             ("data.train", &job.train),
@@ -68,7 +51,18 @@ impl Fingerprint {
             groups
                 .extend(worlds.iter().enumerate().map(|(group, files)| (role, group, &files[..])));
         }
-        Ok(Self { settings, files: read(&groups)? })
+        Ok(Self { settings: settings(job), files: read(&groups)? })
+    }
+
+    /// That of another job with the same files, which are not read again.
+    pub fn with_settings_of(&self, job: &Job) -> Self {
+        Self { settings: settings(job), files: self.files.clone() }
+    }
+
+    /// With one more thing that the result depends on.
+    pub fn with_setting(mut self, key: &str, value: String) -> Self {
+        self.settings.push((key.into(), value));
+        self
     }
 
     /// With files that the job's own files name, too.
@@ -109,6 +103,23 @@ impl Fingerprint {
     fn files_of(&self, role: &str) -> Vec<&Input> {
         self.files.iter().filter(|file| file.role == role).collect()
     }
+}
+
+fn settings(job: &Job) -> Vec<(String, String)> {
+    let (mut query, mut tables) = (Vec::new(), None);
+    if let Family::MarkovLogic(settings) = &job.family {
+        query.extend(settings.query.iter().flat_map(|(names, _)| names).map(|name| &**name));
+        tables = Some(mapping::to_toml(&settings.mapping)).filter(|text| !text.is_empty());
+    }
+    query.sort_unstable();
+    let mut settings = vec![("seed".into(), job.inference.seed.to_string())];
+    for (section, entries) in saved_job::sections(job, &query) {
+        let named = entries.iter().map(|(key, value)| (format!("{section}.{key}"), value));
+        let plain = named.filter(|(key, _)| !PATH_KEYS.contains(&key.as_str()));
+        settings.extend(plain.map(|(key, value)| (key, value.to_string())));
+    }
+    settings.extend(tables.map(|text| ("tables".into(), text.trim().replace('\n', " "))));
+    settings
 }
 
 fn distinct<'a>(names: impl Iterator<Item = &'a String>) -> indexmap::IndexSet<&'a String> {

@@ -4,6 +4,7 @@ mod crf;
 mod entries;
 mod fingerprint;
 mod folder;
+mod grid;
 mod mapping;
 mod markov_logic;
 mod model;
@@ -13,7 +14,10 @@ mod progress;
 mod results;
 mod saved_job;
 mod settings;
+mod split;
+mod sweep;
 mod tasks;
+mod trials;
 
 pub use crf::{Crf, Tagging};
 pub use markov_logic::{Expectations, MarkovLogic, MostProbable, Prediction};
@@ -23,4 +27,6 @@ pub use results::{
     Check, Gradient, PredicateRole, RuleCount, Scores, Seconds, Sizes, Summary, Weight,
 };
 pub use settings::{Inference, Job};
+pub use sweep::{collect, run_trials};
 pub use tasks::{Run, check, gradient, train};
+pub use trials::{FoldResult, Spread, Sweep, Trial, TrialStatus};

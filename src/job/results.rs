@@ -2,6 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
+use super::trials::Sweep;
 use crate::infer::{Diagnostics, Layout};
 use crate::optim::StopReason;
 use crate::report::{AtomScores, LabelScores};
@@ -63,6 +64,9 @@ pub struct Summary {
     /// The scores on `data.test`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub test: Option<Scores>,
+    /// The sweep that chose these settings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sweep: Option<Sweep>,
     /// Every warning given.
     pub warnings: Vec<String>,
 }
@@ -104,6 +108,9 @@ pub struct Check {
     pub method: &'static str,
     /// An estimate of the most memory that training would use.
     pub memory_bytes: usize,
+    /// How many trials the job's sweep has. The other figures are then for the first one's settings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trials: Option<usize>,
 }
 
 /// The size of a job's training data.

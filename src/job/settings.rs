@@ -2,9 +2,12 @@
 
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::Arc;
 
 use super::entries::{Entries, Origin};
+use super::grid::Grid;
 use super::mapping;
+use super::trials::Sweep;
 use crate::crf::{Categorical, Format, Kind, Selection};
 use crate::error::{Error, Result};
 use crate::infer::Method;
@@ -16,7 +19,7 @@ use crate::source::Source;
 const KEYS: &str = "output seed model.kind data.train data.validation data.test data.format \
     train.objective train.optimizer train.l1 train.l2 train.init train.max_iterations \
     train.tolerance train.batch_size train.shuffle train.learning_rate train.schedule train.decay \
-    inference.method inference.samples";
+    inference.method inference.samples sweep.folds sweep.score sweep.shuffle";
 const RULE_KEYS: &str =
     "model.rules model.query model.hidden model.targets model.semantics model.unit_rules tables.*";
 const FIELD_KEYS: &str = "model.min_count data.label data.sequence data.categorical model.template";
@@ -248,6 +251,10 @@ pub struct Job {
     pub(super) tolerance: f64,
     pub(super) pace: Pace,
     pub(super) inference: Inference,
+    /// The grid, and the job that each of its settings gives. The fields above are the first's.
+    pub(super) sweep: Option<Arc<(Grid, Vec<Job>)>>,
+    /// The sweep in which this job was the best setting.
+    pub(super) chosen_by: Option<Sweep>,
 }
 
 impl Job {
@@ -255,8 +262,20 @@ impl Job {
     /// Paths in the file are relative to it, and paths in overrides to the working directory.
     pub fn load(file: impl AsRef<Path>, overrides: &[String]) -> Result<Self> {
         let file = file.as_ref();
-        let entries =
+        let mut entries =
             Entries::read(Source::read(file)?, file.parent().unwrap_or(Path::new("")), overrides)?;
+        let Some(grid) = Grid::take(&mut entries)? else { return Self::read(file, &entries) };
+        let setting = |setting| {
+            grid.entries(setting).for_each(|(key, value, origin)| entries.set(key, value, origin));
+            Self::read(file, &entries)
+        };
+        let jobs: Vec<Self> = (0..grid.len()).map(setting).collect::<Result<_>>()?;
+        let first = jobs[0].clone();
+        grid.scores(matches!(first.family, Family::Crf(_)))?;
+        Ok(Self { sweep: Some(Arc::new((grid, jobs))), ..first })
+    }
+
+    fn read(file: &Path, entries: &Entries) -> Result<Self> {
         let keys = |lists: &[&'static str]| -> Vec<&str> {
             lists.iter().flat_map(|list| list.split(' ')).collect()
         };
@@ -288,10 +307,10 @@ impl Job {
         };
         let train = Some(data("data.train")?).filter(|worlds| !worlds.is_empty());
         let (family, objectives, methods): (_, &[_], &[_]) = match kind {
-            None => (Family::MarkovLogic(RuleSettings::read(&entries)?), &OBJECTIVES, &METHODS),
+            None => (Family::MarkovLogic(RuleSettings::read(entries)?), &OBJECTIVES, &METHODS),
             Some(kind) => {
                 let settings =
-                    FieldSettings::read(&entries, kind, train.as_deref().unwrap_or_default())?;
+                    FieldSettings::read(entries, kind, train.as_deref().unwrap_or_default())?;
                 (
                     Family::Crf(settings),
                     &OBJECTIVES[..1],
@@ -338,7 +357,32 @@ impl Job {
                 samples: entries.whole("inference.samples", 1)?.unwrap_or(defaults.samples),
                 seed: entries.whole("seed", 0)?.unwrap_or(defaults.seed),
             },
+            sweep: None,
+            chosen_by: None,
         })
+    }
+
+    /// How many trials its `[sweep]` has, if it has one. They are numbered from 1.
+    pub fn trials(&self) -> Option<usize> {
+        self.sweep.as_ref().map(|sweep| sweep.1.len())
+    }
+
+    /// Its grid and each setting's job, with any changes made since it was loaded.
+    pub(super) fn swept(&self) -> Option<(&Grid, Vec<Self>)> {
+        fn changed<T: PartialEq>(now: T, loaded: T, own: T) -> T {
+            if now == loaded { own } else { now }
+        }
+        let (grid, jobs) = self.sweep.as_deref()?;
+        let (now, loaded) = (self.inference, jobs[0].inference);
+        let updated = |job: &Self| {
+            let inference = Inference {
+                method: changed(now.method, loaded.method, job.inference.method),
+                samples: changed(now.samples, loaded.samples, job.inference.samples),
+                seed: changed(now.seed, loaded.seed, job.inference.seed),
+            };
+            Self { output: self.output.clone(), inference, ..job.clone() }
+        };
+        Some((grid, jobs.iter().map(updated).collect()))
     }
 
     /// The run folder.
@@ -356,13 +400,18 @@ impl Job {
         &mut self.inference
     }
 
+    /// The rule files, or the template.
+    pub(super) fn model_files(&self) -> &[PathBuf] {
+        match &self.family {
+            Family::MarkovLogic(settings) => &settings.rules,
+            Family::Crf(settings) => settings.template.as_slice(),
+        }
+    }
+
     /// Every file that the job reads, but for a saved job that is run again in its own run folder.
     pub(super) fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
         let data = [&self.train, &self.validation, &self.test].into_iter().flatten().flatten();
-        let model = match &self.family {
-            Family::MarkovLogic(settings) => &settings.rules,
-            Family::Crf(settings) => settings.template.as_slice(),
-        };
+        let model = self.model_files();
         let is_saved = self.file.with_file_name("summary.json").exists();
         (!is_saved).then_some(&self.file).into_iter().chain(model).chain(&self.init).chain(data)
     }

@@ -7,7 +7,7 @@ use super::optimize::{Log, Trained};
 use super::progress::{Event, Progress};
 use super::results::{Check, Gradient, Scores, Summary, Weight};
 use super::settings::{Family, Job};
-use super::{crf, folder, markov_logic, saved_job};
+use super::{crf, folder, markov_logic, saved_job, sweep};
 use crate::error::Result;
 use crate::optim::StopReason;
 use crate::report::{Cell, csv};
@@ -26,7 +26,8 @@ pub struct Run {
     pub summary: Summary,
 }
 
-/// Trains a job, scores its held-out data and writes its run folder.
+/// Trains a job, scores its held-out data and writes its run folder. With a `[sweep]`, it first
+/// runs the trials that are not finished, and then trains the best.
 ///
 /// A fault in the job or its inputs is found before anything is written. If scoring fails, the
 /// trained model is still saved, and the error is returned after that.
@@ -45,6 +46,8 @@ pub fn train(job: &Job, progress: Progress) -> Result<Run> {
     let warnings = || warnings.lock().map(|warnings| warnings.clone()).unwrap_or_default();
     folder::protect_inputs(&job.output, &folder::RUN_FILES, job.inputs())?;
     let mut log = Log::new(progress);
+    let job = &*sweep::choose(job, progress)?;
+    log.lap();
     match &job.family {
         Family::MarkovLogic(settings) => {
             let trained = markov_logic::train(job, settings, &mut log, progress)?;
@@ -86,6 +89,7 @@ fn conclude<M>(
         seconds: log.seconds,
         validation: scores(&validation),
         test: scores(&test),
+        sweep: job.chosen_by.clone(),
         warnings: warnings(),
     };
     let history = log.history.iter().map(|(iteration, seconds)| {
@@ -161,6 +165,7 @@ fn advice(stop_reason: StopReason, unbounded: &[String]) -> Option<String> {
 /// Reads and validates a job, and prepares it for training. It trains nothing and writes nothing.
 pub fn check(job: &Job, progress: Progress) -> Result<Check> {
     folder::protect_inputs(&job.output, &folder::RUN_FILES, job.inputs())?;
+    sweep::check(job)?;
     match &job.family {
         Family::MarkovLogic(settings) => markov_logic::check(job, settings, progress),
         Family::Crf(settings) => crf::check(job, settings, progress),

@@ -2,11 +2,33 @@
 
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexSet;
+
 use crate::error::Result;
 use crate::source::{Source, has_inner_extension};
 
 /// Bounds the stack that reading takes.
 const DEEPEST_INCLUDE: usize = 32;
+
+/// The files that these rule and fact files include, at any depth, found without parsing them. So
+/// it also lists a file that only a comment includes, and leaves faults for the parsers to report.
+pub(crate) fn included_files<'a>(files: impl Iterator<Item = &'a PathBuf>) -> Vec<PathBuf> {
+    let (mut pending, mut found) = (Vec::from_iter(files.cloned()), IndexSet::new());
+    while let Some(file) = pending.pop() {
+        let Ok(source) = Source::read(&file) else { continue };
+        for rest in source.text().split('#').skip(1) {
+            let quoted =
+                rest.trim_start().strip_prefix("include").and_then(|rest| rest.split('"').nth(1));
+            let path = quoted.map(|name| file.parent().unwrap_or(Path::new("")).join(name));
+            if let Some(path) = path.filter(|path| path.is_file())
+                && found.insert(path.canonicalize().unwrap_or_else(|_| path.clone()))
+            {
+                pending.push(path);
+            }
+        }
+    }
+    found.into_iter().collect()
+}
 
 /// The files that one program or one world has included.
 #[derive(Clone, Debug, Default)]

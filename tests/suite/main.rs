@@ -15,5 +15,6 @@ mod reading;
 mod real_data;
 mod roles;
 mod support;
+mod sweeps;
 mod tables;
 mod training;

@@ -46,6 +46,19 @@ fn uwcse_reaches_its_scores_on_ai_and_over_the_five_folds() {
 
 #[test]
 #[ignore = "needs datasets/external"]
+fn one_job_gives_uwcses_five_fold_table() {
+    let trial = &run("uwcse-folds", &[]).sweep.unwrap().trials[0];
+    let table =
+        [(-0.0231, 0.409), (-0.0182, 0.273), (-0.0354, 0.488), (-0.0207, 0.375), (-0.0219, 0.431)];
+    assert_eq!(trial.converged_folds(), table.len());
+    for (fold, (cll, area)) in trial.folds.iter().zip(table) {
+        assert_close(fold.scores["cll"], cll, 2e-4);
+        assert_close(fold.scores["auc_pr"], area, 0.01);
+    }
+}
+
+#[test]
+#[ignore = "needs datasets/external"]
 fn uwcse_marginals_agree_with_alchemys_gibbs_sampler() {
     let reference = fs::read_to_string(external("uwcse/alchemy-gibbs-ai.result")).unwrap();
     for method in [Method::Auto, Method::McSat] {
@@ -174,6 +187,15 @@ fn the_ocr_exercise_has_its_accuracies() {
         println!("{optimizer}: {found}");
         assert!(found >= 0.65);
     }
+}
+
+#[test]
+#[ignore = "needs datasets/external"]
+fn one_job_gives_the_ocr_exercises_lambda_table() {
+    let sweep = run("ocr-lambda", &[]).sweep.unwrap();
+    let found = Vec::from_iter(sweep.trials.iter().map(|trial| trial.scores["accuracy"].mean));
+    assert_eq!(found, [0.925, 0.93, 0.915, 0.915, 0.91, 0.91, 0.88, 0.845, 0.74, 0.515, 0.515]);
+    assert_eq!(sweep.best, Some(2));
 }
 
 #[test]

@@ -2,10 +2,12 @@
 
 mod estimate;
 mod fit;
+mod folds;
 mod model;
 mod problem;
 
 pub(super) use self::estimate::Estimator;
+pub(super) use self::folds::InstanceFolds;
 use self::model::weights_table;
 pub use self::model::{Crf, Tagging};
 use self::problem::Problem;
@@ -92,6 +94,7 @@ pub(super) fn check(job: &Job, settings: &FieldSettings, progress: Progress) -> 
         objective: job.loss.name(),
         optimizer: job.optimizer(problem.training.sampled() > 0)?.name(),
         method: problem.method(),
+        trials: job.trials(),
         memory_bytes: 8_000_000
             + occurrences
             + 100 * features

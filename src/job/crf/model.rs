@@ -191,8 +191,12 @@ impl HeldOut {
             );
             return Err(error.at(paths.first().map_or(Path::new(""), PathBuf::as_path).display()));
         }
+        Ok(Self::new(field, corpus, labels, inference))
+    }
+
+    pub fn new(field: &Field, corpus: Corpus, labels: Names, inference: &Inference) -> Self {
         let solvers = solvers(field, &corpus, inference);
-        Ok(Self { corpus, labels, solvers, samples: inference.samples })
+        Self { corpus, labels, solvers, samples: inference.samples }
     }
 
     pub fn score(&self, field: &Field, weights: &[f64]) -> Result<LabelScores> {

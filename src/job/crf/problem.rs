@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::model::{Crf, HeldOut};
-use crate::crf::{Field, Kind, NamedWeight, Recipe, Training};
+use crate::crf::{Corpus, Field, Kind, NamedWeight, Recipe, Selection, Training, Vocabulary};
 use crate::error::{Error, Result};
 use crate::infer::Method;
 use crate::job::model_file::{self, Stored};
@@ -21,6 +21,27 @@ pub(super) struct Problem {
     pub penalty: Penalty,
 }
 
+/// What a model is made from, besides its instances.
+pub(super) struct Inputs {
+    recipe: Recipe,
+    selection: Selection,
+    given: Vec<NamedWeight>,
+}
+
+impl Inputs {
+    pub fn read(job: &Job, settings: &FieldSettings) -> Result<(Self, Corpus, Vocabulary)> {
+        let FieldSettings { kind, format, template, label, sequence, categorical, selection } =
+            settings.clone();
+        let template = template.map(Source::read).transpose()?;
+        let mut recipe = Recipe::new(kind, format, template.as_ref(), label, sequence, categorical)
+            .map_err(|error| error.or_at(job.file.display()))?;
+        let (corpus, vocabulary) = recipe.read_training(&job.train.concat())?;
+        let mut given = Vec::new();
+        job.init.iter().try_for_each(|path| read_init(path, &mut given))?;
+        Ok((Self { recipe, selection, given }, corpus, vocabulary))
+    }
+}
+
 impl Problem {
     pub fn read(
         job: &Job,
@@ -30,20 +51,21 @@ impl Problem {
         progress: Progress,
     ) -> Result<Self> {
         progress(Event::Stage("reading"));
-        let FieldSettings { kind, format, template, label, sequence, categorical, selection } =
-            settings.clone();
-        let template = template.map(Source::read).transpose()?;
-        let mut recipe = Recipe::new(kind, format, template.as_ref(), label, sequence, categorical)
-            .map_err(|error| error.or_at(job.file.display()))?;
-        let paths = job.train.concat();
-        let (mut corpus, vocabulary) = recipe.read_training(&paths)?;
-        let mut given = Vec::new();
-        job.init.iter().try_for_each(|path| read_init(path, &mut given))?;
+        let (inputs, corpus, vocabulary) = Inputs::read(job, settings)?;
         log.seconds.read = log.lap();
+        Self::new(job, &inputs, (corpus, vocabulary), method, progress)
+    }
 
-        let located = |error: Error| error.or_at(paths[0].display());
-        let field =
-            Field::new(recipe, &mut corpus, vocabulary, selection, &given).map_err(located)?;
+    pub fn new(
+        job: &Job,
+        Inputs { recipe, selection, given }: &Inputs,
+        (mut corpus, vocabulary): (Corpus, Vocabulary),
+        method: Method,
+        progress: Progress,
+    ) -> Result<Self> {
+        let located = |error: Error| error.or_at(job.train[0][0].display());
+        let field = Field::new(recipe.clone(), &mut corpus, vocabulary, *selection, given)
+            .map_err(located)?;
         if let Some(doubt) = doubt_about_labels(&field, corpus.labels.len()) {
             progress(Event::Warning(&doubt));
         }

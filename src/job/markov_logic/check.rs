@@ -44,6 +44,7 @@ pub(in crate::job) fn check(
         objective: job.loss.name(),
         optimizer: job.optimizer(target.is_sampled())?.name(),
         method: layout.map_or(job.loss.name(), |layout| layout.method()),
+        trials: job.trials(),
         memory_bytes: counts.iter().zip(BYTES).map(|(count, bytes)| count * bytes).sum(),
     })
 }

@@ -157,7 +157,7 @@ fn starting_offsets(
 ) -> Vec<f64> {
     let Problem { job, anchor, .. } = problem;
     let mut start = anchor.offsets(&problem.start);
-    if !job.init.is_empty() || job.max_iterations == 0 {
+    if problem.has_start || job.max_iterations == 0 {
         return start;
     } else if let Some(pseudo) = pseudo {
         let penalty = Penalty::new(job.penalty.l1, job.penalty.l2.max(WARM_START_L2));

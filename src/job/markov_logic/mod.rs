@@ -2,6 +2,7 @@
 
 mod check;
 mod fit;
+mod folds;
 mod ids;
 mod init;
 mod model;
@@ -11,6 +12,7 @@ mod problem;
 mod target;
 
 pub(super) use self::check::check;
+pub(super) use self::folds::WorldFolds;
 pub use self::model::MarkovLogic;
 pub use self::most_probable::MostProbable;
 use self::predict::judge;

@@ -28,6 +28,8 @@ pub(super) struct Problem<'a> {
     facts: String,
     /// The starting weights.
     pub start: Vec<f64>,
+    /// Whether those were given, so that training looks for no better ones to start from.
+    pub has_start: bool,
     pub anchor: Anchor,
 }
 
@@ -37,6 +39,16 @@ fn read_sources(worlds: &[Vec<PathBuf>]) -> Result<Vec<Vec<Source>>> {
 
 impl<'a> Problem<'a> {
     pub fn read(job: &'a Job, settings: &'a RuleSettings, progress: Progress) -> Result<Self> {
+        Self::on_worlds(job, settings, &job.train, progress)
+    }
+
+    /// With these training worlds in place of the job's.
+    pub fn on_worlds(
+        job: &'a Job,
+        settings: &'a RuleSettings,
+        train: &[Vec<PathBuf>],
+        progress: Progress,
+    ) -> Result<Self> {
         progress(Event::Stage("reading"));
         let rules: Vec<Source> = settings.rules.iter().map(Source::read).collect::<Result<_>>()?;
         let mut program = Program::new(&rules)?;
@@ -56,7 +68,7 @@ impl<'a> Problem<'a> {
             columns.check(&program, |cause, remedy| origin.error(cause, remedy))?;
         }
         let reading = Reading { mapping, roles: &roles, needs_labels: true };
-        let mut worlds = World::read_all(&program, reading, &read_sources(&job.train)?)?;
+        let mut worlds = World::read_all(&program, reading, &read_sources(train)?)?;
         let facts = World::read_all(&program, reading, &[[]])?[0].to_text(&program, true);
         // These come before templates name every constant.
         let mut warnings = stray_constants(&program, &worlds, false);
@@ -87,7 +99,19 @@ impl<'a> Problem<'a> {
         }
         let anchor = anchor(&program, semantics);
         anchor.fixed.iter().for_each(|&weight| start[weight] = anchor.centre[weight]);
-        Ok(Self { job, program, roles, mapping, worlds, semantics, facts, start, anchor })
+        let has_start = !job.init.is_empty();
+        Ok(Self {
+            job,
+            program,
+            roles,
+            mapping,
+            worlds,
+            semantics,
+            facts,
+            start,
+            has_start,
+            anchor,
+        })
     }
 
     pub fn rule_names(&self) -> Vec<String> {

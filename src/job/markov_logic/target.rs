@@ -30,12 +30,19 @@ impl Target {
     /// On some of them.
     pub fn on(problem: &Problem, numbers: Range<usize>) -> Result<(Grounding, Self)> {
         let Problem { job, program, roles, .. } = problem;
-        let (key, worlds) =
-            (Key::new(job.inference.seed).child(numbers.start as u64), &problem.worlds[numbers]);
+        let worlds = &problem.worlds[numbers.clone()];
         let scope = if job.loss == Loss::Likelihood { Scope::Open } else { Scope::NearData };
         let grounding = Grounding::new(program, worlds, roles, Labels::Hidden, scope)?;
+        let target = Self::of(problem, numbers, &grounding)?;
+        Ok((grounding, target))
+    }
 
-        let names = Names { program, worlds, grounding: &grounding };
+    /// On some that are grounded already.
+    pub fn of(problem: &Problem, numbers: Range<usize>, grounding: &Grounding) -> Result<Self> {
+        let Problem { job, program, .. } = problem;
+        let (key, worlds) =
+            (Key::new(job.inference.seed).child(numbers.start as u64), &problem.worlds[numbers]);
+        let names = Names { program, worlds, grounding };
         let target = if job.loss == Loss::Likelihood {
             Self::Likelihood(Box::new(Likelihood::new(names, job.inference.method, key)?))
         } else if let Some(world) = grounding.observed_world() {
@@ -57,7 +64,7 @@ impl Target {
                 "set train.objective = \"likelihood\", which sums unknown atoms out",
             ));
         };
-        Ok((grounding, target))
+        Ok(target)
     }
 
     /// How inference divides the network. Pseudo-likelihood needs none.

@@ -47,6 +47,7 @@ pub(crate) enum Scope<'a> {
 }
 
 /// A program grounded on some worlds.
+#[derive(Clone)]
 pub(crate) struct Grounding {
     pub network: Network,
     /// By rule, and complete only under [`Scope::Counted`].
