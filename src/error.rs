@@ -64,6 +64,10 @@ impl Error {
         self
     }
 
+    pub(crate) fn cause(&self) -> &str {
+        &self.0.cause
+    }
+
     /// Whether the input or the run was at fault.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind

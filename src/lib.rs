@@ -37,9 +37,10 @@ mod source;
 pub use error::{Error, ErrorKind, Result};
 pub use infer::{Diagnostics, Estimate, Layout, Method};
 pub use job::{
-    Check, Crf, Event, Expectations, Gradient, Inference, Job, MarkovLogic, Model, MostProbable,
-    PredicateRole, Prediction, Progress, RuleCount, Run, Scores, Seconds, Sizes, Summary, Tagging,
-    Weight, check, gradient, train,
+    Accuracy, Check, Comparison, ComparisonPlan, ComparisonRow, Cost, Crf, Event, Expectations,
+    Gradient, Inference, Job, MarkovLogic, Model, MostProbable, Part, PredicateRole, Prediction,
+    Progress, RuleCount, Run, Scores, Seconds, Sizes, Summary, Tagging, Weight, check, compare,
+    gradient, train,
 };
 pub use mln::{Semantics, Targets};
 pub use optim::{Iteration, StopReason};

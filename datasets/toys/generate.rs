@@ -133,6 +133,26 @@ fn customers(ids: std::ops::Range<usize>, random: &mut Random) -> [String; 3] {
     tables
 }
 
+/// Clubs of 9, 10 and 11 people. Each member is a friend of the one before and of some others in the
+/// club, and mostly smokes as the one before does.
+fn clubs(random: &mut Random) -> String {
+    let mut text = String::new();
+    for (club, size) in [('A', 9), ('B', 10), ('C', 11)] {
+        let mut smokes = random.random_bool(0.5);
+        for member in 1..=size {
+            smokes ^= random.random_bool(0.25);
+            let is_ill = random.random_bool(if smokes { 0.6 } else { 0.2 });
+            text.extend(smokes.then(|| format!("Smokes({club}{member})\n")));
+            text.extend(is_ill.then(|| format!("Cancer({club}{member})\n")));
+            for other in (1..member).filter(|other| other + 1 == member || random.random_bool(0.2))
+            {
+                text += &format!("Friends({club}{other},{club}{member})\n");
+            }
+        }
+    }
+    text
+}
+
 fn main() -> Result<(), Box<dyn Error>> {
     let folder = PathBuf::from(std::env::args().nth(1).unwrap_or("datasets/toys".into()));
     let random = &mut Random::seed_from_u64(1);
@@ -151,5 +171,6 @@ fn main() -> Result<(), Box<dyn Error>> {
         fs::write(folder.join("customers.csv"), if part == "new" { unlabelled } else { labelled })?;
         fs::write(folder.join("referrals.csv"), referrals)?;
     }
+    fs::write(folder.join("clubs.db"), clubs(random))?;
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand};
@@ -11,6 +12,7 @@ const EXAMPLES: &str = "\
 Examples:
   trainer --config configs/smokers.toml
   trainer --config configs/big.toml --set train.l2=0.1 --output runs/weak-prior
+  trainer gradient --config configs/compare.toml --methods clique-tree,gibbs --samples 1000,10000
   trainer predict --model runs/smokers datasets/smokers/evidence.db
 
 Exit status: 0 done, 1 failed while running, 2 bad job or input.";
@@ -18,6 +20,11 @@ Exit status: 0 done, 1 failed while running, 2 bad job or input.";
 /// Exits as for any other mistake in the arguments.
 pub fn usage(kind: ErrorKind, message: &str) -> ! {
     Arguments::command().error(kind, message).exit()
+}
+
+/// An item of a list that may have spaces after its commas.
+fn trimmed<T: FromStr>(text: &str) -> std::result::Result<T, T::Err> {
+    text.trim().parse()
 }
 
 /// Trains Markov logic networks and conditional random fields. With --config and no command, it trains that job.
@@ -47,16 +54,22 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Print the objective and its gradient at the starting weights
+    /// Print the objective and its gradient at the starting weights, or compare methods of finding it
     Gradient {
         #[command(flatten)]
         job: JobArguments,
-        /// auto, enumerate, clique-tree, gibbs, mc-sat or sample [default: the job's]
-        #[arg(long, alias = "method", value_name = "METHOD")]
-        methods: Option<Method>,
-        /// Draws behind a sampled gradient [default: the job's]
-        #[arg(long, value_name = "N")]
-        samples: Option<NonZeroU64>,
+        /// Use this model's weights, as train.init does: a run folder, its model.bin or weights.csv, or a .mln file
+        #[arg(long)]
+        model: Option<String>,
+        /// auto, enumerate, clique-tree, gibbs, mc-sat or sample; several are compared [default: the job's]
+        #[arg(long, alias = "method", value_name = "METHOD,...", value_delimiter = ',', value_parser = trimmed::<Method>)]
+        methods: Vec<Method>,
+        /// Draws behind a sampled gradient; several budgets are compared [default: the job's]
+        #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = trimmed::<NonZeroU64>)]
+        samples: Vec<NonZeroU64>,
+        /// Compare this many independent estimates at each budget [default: 10, in a comparison]
+        #[arg(long, value_name = "K")]
+        repeats: Option<NonZeroUsize>,
         /// Print one JSON object
         #[arg(long)]
         json: bool,
@@ -125,6 +138,11 @@ pub struct JobArguments {
 }
 
 impl JobArguments {
+    /// Overrides `train.init`.
+    pub fn start_from(&mut self, model: String) {
+        self.overrides.push(format!("train.init={}", toml::Value::String(model)));
+    }
+
     pub fn load(&self) -> Result<Job> {
         let mut job = Job::load(&self.config, &self.overrides)?;
         if let Some(folder) = &self.output {

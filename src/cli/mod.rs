@@ -1,6 +1,7 @@
 //! The command line: arguments in, the library's results out, and an exit status.
 
 mod arguments;
+mod comparison;
 mod output;
 mod progress;
 mod tables;
@@ -11,11 +12,15 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use clap::error::ErrorKind as Usage;
-use markov_trainer::{ErrorKind, Inference, Model, Progress, Result, Scores, Source, Tagging};
+use markov_trainer::{
+    ComparisonPlan, ErrorKind, Inference, Model, Progress, Result, Scores, Source, Tagging,
+};
 
 use self::arguments::{Arguments, Command, JobArguments, usage};
 use self::output::{Sink, write_all};
 use self::progress::Display;
+
+const USUAL_REPEATS: usize = 10;
 
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
@@ -65,12 +70,23 @@ fn run(command: Command, display: &Display) -> Result<String> {
             let check = markov_trainer::check(&job.load()?, progress)?;
             Ok(if json { tables::json(&check) } else { tables::check(&check) })
         }
-        Command::Gradient { job: arguments, methods, samples, json } => {
-            let mut job = arguments.load()?;
+        Command::Gradient { job: mut arguments, model, methods, samples, repeats, json } => {
+            if let Some(model) = model {
+                arguments.start_from(model);
+            }
+            let (mut job, save) = (arguments.load()?, arguments.output.is_some());
             let inference = job.inference_mut();
-            inference.method = methods.unwrap_or(inference.method);
-            inference.samples = samples.map_or(inference.samples, u64::from);
-            let gradient = markov_trainer::gradient(&job, arguments.output.is_some(), progress)?;
+            let methods = if methods.is_empty() { vec![inference.method] } else { methods };
+            let mut samples = Vec::from_iter(samples.into_iter().map(u64::from));
+            samples.extend(samples.is_empty().then_some(inference.samples));
+            if methods.len() > 1 || samples.len() > 1 || repeats.is_some() {
+                let repeats = repeats.map_or(USUAL_REPEATS, NonZeroUsize::get);
+                let plan = ComparisonPlan { methods, samples, repeats };
+                let found = markov_trainer::compare(&job, &plan, save, progress)?;
+                return Ok(if json { tables::json(&found) } else { comparison::table(&found) });
+            }
+            (inference.method, inference.samples) = (methods[0], samples[0]);
+            let gradient = markov_trainer::gradient(&job, save, progress)?;
             Ok(if json { tables::json(&gradient) } else { tables::gradient(&gradient) })
         }
         Command::Predict { model, inputs, map, marginals, nbest, output } => {

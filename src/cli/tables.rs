@@ -21,7 +21,7 @@ fn fields(rows: &[(&str, String)]) -> String {
 }
 
 /// As in `1,234,567`.
-fn grouped(count: usize) -> String {
+pub fn grouped(count: usize) -> String {
     indicatif::HumanCount(count as u64).to_string()
 }
 

@@ -25,7 +25,6 @@ pub(crate) struct LossEstimate {
     /// How many graphs were sampled.
     pub sampled: usize,
     /// The draws taken of each of them, after burn-in. Zero if there are none.
-    #[allow(dead_code)]
     pub samples: u64,
 }
 

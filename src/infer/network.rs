@@ -101,6 +101,12 @@ impl Class {
 #[derive(Debug)]
 pub(crate) struct Conflict(pub Vec<(u32, Circuit)>);
 
+impl Conflict {
+    pub fn renumber(&mut self, numbers: &[u32]) {
+        self.0.iter_mut().for_each(|(_, clause)| *clause = clause.renumbered(numbers));
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Network {
     pub atom_count: usize,

@@ -101,9 +101,7 @@ impl Obstacle {
     /// The same obstacle under a new numbering of the atoms.
     pub fn renumbered(mut self, numbers: &[u32]) -> Self {
         match &mut self {
-            Self::Unsatisfiable(Conflict(clauses)) => {
-                clauses.iter_mut().for_each(|(_, clause)| *clause = clause.renumbered(numbers));
-            }
+            Self::Unsatisfiable(conflict) => conflict.renumber(numbers),
             Self::TooLarge { atom, .. } | Self::TooWide { atom, .. } => {
                 *atom = numbers[*atom] as usize
             }
@@ -170,7 +168,7 @@ impl Partition {
     }
 }
 
-fn atoms_of(components: &Components, members: &[usize]) -> Vec<u32> {
+pub(super) fn atoms_of(components: &Components, members: &[usize]) -> Vec<u32> {
     members.iter().flat_map(|&member| &components.atoms[member]).copied().collect()
 }
 
@@ -181,13 +179,17 @@ fn size(components: &Components, component: usize) -> usize {
 /// The cheapest exact method for components of one shape.
 pub(super) struct Plan {
     /// Roughly the nanoseconds of one pass.
-    cost: u64,
+    pub cost: u64,
     /// None for enumeration.
     tree: Option<Box<ClauseTree>>,
     copies: Vec<usize>,
 }
 
 impl Plan {
+    pub fn is_tree(&self) -> bool {
+        self.tree.is_some()
+    }
+
     pub fn into_part(self, components: &Components) -> ExactPart {
         let solver = match self.tree {
             Some(tree) => Solver::Tree(tree),
@@ -197,7 +199,7 @@ impl Plan {
     }
 
     /// Gives the copies back if no method that is allowed can solve them.
-    fn new(
+    pub fn new(
         components: &Components,
         copies: Vec<usize>,
         method: Method,
@@ -220,7 +222,7 @@ impl Plan {
 }
 
 /// The components, with identical ones together.
-fn shapes(components: &Components) -> Vec<Vec<usize>> {
+pub(super) fn shapes(components: &Components) -> Vec<Vec<usize>> {
     let mut shapes: IndexMap<Signature, Vec<usize>, foldhash::fast::FixedState> =
         IndexMap::default();
     let (mut signature, mut large) = (Signature::default(), Vec::new());

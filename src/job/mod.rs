@@ -1,5 +1,6 @@
 //! One function for each thing that a user asks for, shared by the command line and the library.
 
+mod comparison;
 mod crf;
 mod entries;
 mod folder;
@@ -14,6 +15,7 @@ mod saved_job;
 mod settings;
 mod tasks;
 
+pub use comparison::{Accuracy, Comparison, ComparisonPlan, ComparisonRow, Cost, Part};
 pub use crf::{Crf, Tagging};
 pub use markov_logic::{Expectations, MarkovLogic, MostProbable, Prediction};
 pub use model::Model;
@@ -22,4 +24,4 @@ pub use results::{
     Check, Gradient, PredicateRole, RuleCount, Scores, Seconds, Sizes, Summary, Weight,
 };
 pub use settings::{Inference, Job};
-pub use tasks::{Run, check, gradient, train};
+pub use tasks::{Run, check, compare, gradient, train};

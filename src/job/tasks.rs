@@ -1,7 +1,8 @@
-//! Training, checking and the gradient, for any kind of model.
+//! Training, checking, the gradient and comparisons of methods, for any kind of model.
 
 use std::sync::Mutex;
 
+use super::comparison::{self, Comparison, ComparisonPlan, Contest};
 use super::model::Model;
 use super::optimize::{Log, Trained};
 use super::progress::{Event, Progress};
@@ -182,4 +183,34 @@ pub fn gradient(job: &Job, save: bool, progress: Progress) -> Result<Gradient> {
         folder::write(&job.output, &[(GRADIENT_FILE, table)])?;
     }
     Ok(gradient)
+}
+
+/// Estimates the gradient at the job's starting weights by several methods and budgets, and measures
+/// each one's error and cost. It takes Markov logic networks and graph CRFs.
+///
+/// Errors are against the exact gradient on the components or instances where that can be found,
+/// and against the other samplers on the rest. A method that cannot take the model gets a row that
+/// says why. All but the times follow from the job's seed, at any thread count.
+///
+/// With `save`, it writes `comparison.csv`, `comparison.json`, `error-by-samples.svg` and
+/// `error-by-seconds.svg` in the job's output folder.
+pub fn compare(
+    job: &Job,
+    plan: &ComparisonPlan,
+    save: bool,
+    progress: Progress,
+) -> Result<Comparison> {
+    let contest = Contest::new(plan, job.inference.seed)?;
+    if save {
+        folder::protect_inputs(&job.output, &comparison::FILE_NAMES, job.inputs())?;
+        folder::prepare(&job.output)?;
+    }
+    let found = match &job.family {
+        Family::MarkovLogic(settings) => markov_logic::compare(job, settings, &contest, progress)?,
+        Family::Crf(settings) => crf::compare(job, settings, &contest, progress)?,
+    };
+    if save {
+        folder::write(&job.output, &comparison::files(&found))?;
+    }
+    Ok(found)
 }

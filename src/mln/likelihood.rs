@@ -9,7 +9,7 @@
 
 use super::ground::Names;
 use crate::error::Result;
-use crate::infer::{Diagnostics, Effort, Engine, Layout, Method};
+use crate::infer::{Diagnostics, Effort, Engine, Layout, Method, Network, Obstacle, Subnetwork};
 use crate::math::linear::{add_scaled, dot};
 use crate::math::random::Key;
 use crate::math::{Curvature, Purpose};
@@ -30,13 +30,33 @@ pub(crate) struct Likelihood {
 
 impl Likelihood {
     pub fn new(names: Names, method: Method, key: Key) -> Result<Self> {
-        let (network, observed) = (&names.grounding.network, &names.grounding.observed);
-        let free = Engine::new(network.clone(), method, key.child(0))
-            .map_err(|obstacle| names.obstacle(&obstacle))?;
-        let given =
-            network.conditioned(observed).map_err(|conflict| names.broken_by_data(&conflict))?;
+        let network = &names.grounding.network;
+        Self::over(names, network, &Vec::from_iter(0..network.atom_count as u32), method, key)
+    }
+
+    /// The terms of the loss that belong to some of the components.
+    pub fn of_part(names: Names, part: &Subnetwork, method: Method, key: Key) -> Result<Self> {
+        Self::over(names, &part.network, &part.atoms, method, key)
+    }
+
+    /// `atoms` gives the grounding's number for each of the network's atoms.
+    fn over(
+        names: Names,
+        network: &Network,
+        atoms: &[u32],
+        method: Method,
+        key: Key,
+    ) -> Result<Self> {
+        let explain = |obstacle: Obstacle| names.obstacle(&obstacle.renumbered(atoms));
+        let free = Engine::new(network.clone(), method, key.child(0)).map_err(explain)?;
+        let observed =
+            Vec::from_iter(atoms.iter().map(|&atom| names.grounding.observed[atom as usize]));
+        let given = network.conditioned(&observed).map_err(|mut conflict| {
+            conflict.renumber(atoms);
+            names.broken_by_data(&conflict)
+        })?;
         let clamped = Engine::new(given.network, method, key.child(1))
-            .map_err(|obstacle| names.obstacle(&obstacle.renumbered(&given.atoms)))?;
+            .map_err(|obstacle| explain(obstacle.renumbered(&given.atoms)))?;
         Ok(Self {
             free,
             clamped,

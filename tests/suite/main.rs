@@ -1,6 +1,7 @@
 //! The product as its users meet it, through the library and the `trainer` binary.
 
 mod commands;
+mod comparison;
 mod crf_inference;
 mod crf_sampling;
 mod crf_training;

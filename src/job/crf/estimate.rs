@@ -35,7 +35,6 @@ impl Estimator {
     }
 
     /// For each training instance, whether `clique-tree` can take it.
-    #[allow(dead_code)]
     pub fn exact_instances(&self) -> Vec<bool> {
         self.0.field.exact_instances(&self.0.training.corpus)
     }

@@ -1,10 +1,12 @@
 //! Jobs on chain CRFs, graph CRFs and logistic models.
 
+mod comparison;
 mod estimate;
 mod fit;
 mod model;
 mod problem;
 
+pub(super) use self::comparison::compare;
 pub(super) use self::estimate::Estimator;
 use self::model::weights_table;
 pub use self::model::{Crf, Tagging};

@@ -1,6 +1,7 @@
 //! Jobs on Markov logic networks.
 
 mod check;
+mod comparison;
 mod fit;
 mod ids;
 mod init;
@@ -11,6 +12,7 @@ mod problem;
 mod target;
 
 pub(super) use self::check::check;
+pub(super) use self::comparison::compare;
 pub use self::model::MarkovLogic;
 pub use self::most_probable::MostProbable;
 use self::predict::judge;
