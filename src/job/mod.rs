@@ -1,5 +1,6 @@
 //! One function for each thing that a user asks for, shared by the command line and the library.
 
+mod comparison;
 mod crf;
 mod entries;
 mod fingerprint;
@@ -19,6 +20,7 @@ mod sweep;
 mod tasks;
 mod trials;
 
+pub use comparison::{Accuracy, Comparison, ComparisonPlan, ComparisonRow, Cost, Part};
 pub use crf::{Crf, Tagging};
 pub use markov_logic::{Expectations, MarkovLogic, MostProbable, Prediction};
 pub use model::Model;
@@ -28,5 +30,5 @@ pub use results::{
 };
 pub use settings::{Inference, Job};
 pub use sweep::{collect, run_trials};
-pub use tasks::{Run, check, gradient, train};
+pub use tasks::{Run, check, compare, gradient, train};
 pub use trials::{FoldResult, Spread, Sweep, Trial, TrialStatus};

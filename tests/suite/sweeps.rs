@@ -148,6 +148,18 @@ fn rows_sorted_by_label_are_dealt_to_all_folds_and_ties_go_to_the_stronger_penal
 }
 
 #[test]
+fn chunks_are_chosen_by_f1_and_other_labels_have_none() {
+    let text = instances(false).concat();
+    let chunks = text.replace("up", "B-X").replace("down", "O").replace("rare", "B-");
+    let folder = Folder::with_crf("chain-crf", "train.jsonl", &chunks);
+    assert_eq!(sweep(&folder, &["sweep={}"]).score, "f1");
+    assert_eq!(sweep(&folder, &["sweep.score=recall"]).score, "recall");
+    folder.write("train.jsonl", text);
+    let error = folder.run("--config job.toml --set sweep.score=f1", 2).1;
+    assert_mentions(&error, &["`f1` is not defined", "choose by accuracy"]);
+}
+
+#[test]
 fn validation_data_scores_a_trial_and_does_not_stop_it() {
     let lines = instances(false);
     let folder = Folder::with_crf("chain-crf", "train.jsonl", &lines[..20].concat());

@@ -1,11 +1,13 @@
 //! Jobs on chain CRFs, graph CRFs and logistic models.
 
+mod comparison;
 mod estimate;
 mod fit;
 mod folds;
 mod model;
 mod problem;
 
+pub(super) use self::comparison::compare;
 pub(super) use self::estimate::Estimator;
 pub(super) use self::folds::InstanceFolds;
 use self::model::weights_table;

@@ -1,6 +1,7 @@
 //! Jobs on Markov logic networks.
 
 mod check;
+mod comparison;
 mod fit;
 mod folds;
 mod ids;
@@ -12,6 +13,7 @@ mod problem;
 mod target;
 
 pub(super) use self::check::check;
+pub(super) use self::comparison::compare;
 pub(super) use self::folds::WorldFolds;
 pub use self::model::MarkovLogic;
 pub use self::most_probable::MostProbable;
