@@ -95,10 +95,11 @@ impl Bench {
         fs::write(self.0.path().join("job.toml"), job)?;
         for threads in ["1", "2"] {
             let settings = case.ours.iter().flat_map(|setting| ["--set", setting]);
-            let arguments: Vec<&str> = ["--config", "job.toml", "--threads", threads]
-                .into_iter()
-                .chain(settings)
-                .collect();
+            let arguments: Vec<&str> =
+                ["--config", "job.toml", "--overwrite", "--threads", threads]
+                    .into_iter()
+                    .chain(settings)
+                    .collect();
             let (seconds, _) = self.time(case.runs, TRAINER, &arguments)?;
             let summary: serde_json::Value =
                 serde_json::from_slice(&fs::read(self.0.path().join("run/summary.json"))?)?;

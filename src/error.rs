@@ -1,25 +1,29 @@
 //! The library's one error type: a place, a cause and a remedy.
 
 use std::fmt;
+
+use serde::{Deserialize, Serialize};
 use std::path::Path;
 
 /// The result of every fallible call in this library.
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// Whose fault a failure is, which tells a batch scheduler whether a retry can help.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ErrorKind {
     /// The job or one of its inputs is wrong, and will fail again until it is changed.
     Input,
     /// The job was sound, but failed while running.
     Runtime,
+    /// A sweep was stopped between its trials' results. The same job goes on from those.
+    Interrupted,
 }
 
 /// A failure, printed as its place, its cause and what to do about it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Error(Box<Details>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Details {
     kind: ErrorKind,
     /// `file:line:column`, a file alone, or a command-line argument.
@@ -61,6 +65,21 @@ impl Error {
     /// With this place, unless it has one.
     pub(crate) fn or_at(self, place: impl fmt::Display) -> Self {
         if self.0.place.is_some() { self } else { self.at(place) }
+    }
+
+    pub(crate) fn interrupted() -> Self {
+        let mut error = Self::input(
+            "the sweep was interrupted, and its finished trials are saved",
+            "run the same command to go on",
+        );
+        error.0.kind = ErrorKind::Interrupted;
+        error
+    }
+
+    /// For an error that not every rank of a cluster met.
+    pub(crate) fn on_rank(mut self, rank: usize) -> Self {
+        self.0.cause += &format!(" (on rank {rank})");
+        self
     }
 
     pub(crate) fn showing(mut self, excerpt: String) -> Self {

@@ -22,6 +22,7 @@
 //! Work runs on the current `rayon` thread pool, and its results do not depend on that pool's size.
 //! The library never prints or exits: it reports through a [`Progress`] callback and returns errors.
 
+mod cluster;
 mod crf;
 mod delimited;
 mod error;
@@ -34,6 +35,7 @@ mod optim;
 mod report;
 mod source;
 
+pub use cluster::Transport;
 pub use error::{Error, ErrorKind, Result};
 pub use infer::{Diagnostics, Estimate, Layout, Method};
 pub use job::{

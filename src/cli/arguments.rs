@@ -15,7 +15,7 @@ Examples:
   trainer gradient --config configs/compare.toml --methods clique-tree,gibbs --samples 1000,10000
   trainer predict --model runs/smokers datasets/smokers/evidence.db
 
-Exit status: 0 done, 1 failed while running, 2 bad job or input.";
+Exit status: 0 done, 1 failed while running, 2 bad job or input, 75 stopped early and can resume.";
 
 /// Exits as for any other mistake in the arguments.
 pub fn usage(kind: ErrorKind, message: &str) -> ! {
@@ -40,8 +40,11 @@ pub struct Arguments {
     #[arg(long, value_name = "N", requires = "config")]
     pub trial: Option<usize>,
     /// Read the sweep's stored trials and, if all are finished, train the best
-    #[arg(long, requires = "config", conflicts_with = "trial")]
+    #[arg(long, requires = "config", conflicts_with_all = ["trial", "overwrite"])]
     pub collect: bool,
+    /// Train afresh, and replace whatever the run folder holds
+    #[arg(long, requires = "config")]
+    pub overwrite: bool,
     /// Threads to use [default: the CPUs that this process may use]
     #[arg(long, global = true, value_name = "N")]
     pub threads: Option<NonZeroUsize>,

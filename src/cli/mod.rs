@@ -2,6 +2,9 @@
 
 mod arguments;
 mod comparison;
+mod launch;
+#[cfg(feature = "mpi")]
+mod mpi;
 mod output;
 mod progress;
 mod sweep;
@@ -14,14 +17,17 @@ use std::process::ExitCode;
 use clap::Parser;
 use clap::error::ErrorKind as Usage;
 use markov_trainer::{
-    ComparisonPlan, ErrorKind, Inference, Model, Progress, Result, Scores, Source, Tagging,
+    ComparisonPlan, ErrorKind, Inference, Job, Model, Progress, Result, Scores, Source, StopReason,
+    Tagging,
 };
 
-use self::arguments::{Arguments, Command, JobArguments, usage};
+use self::arguments::{Arguments, Command, usage};
 use self::output::{Sink, write_all};
 use self::progress::Display;
 
 const USUAL_REPEATS: usize = 10;
+/// The exit status of a run that stopped early and can resume.
+const TRY_AGAIN: u8 = 75;
 
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
@@ -36,13 +42,31 @@ pub fn main() -> ExitCode {
         usage(Usage::InvalidValue, &format!("cannot start {threads} threads: {error}"));
     }
 
-    let display = Display::new(arguments.quiet);
+    let ranks = launch::ranks();
+    if ranks > 1 && (arguments.command.is_some() || arguments.trial.is_some() || arguments.collect)
+    {
+        usage(
+            Usage::ArgumentConflict,
+            &format!(
+                "only a whole job trains on several ranks, and {ranks} were started; start this command alone"
+            ),
+        );
+    }
+    let transport = (ranks > 1).then(|| launch::join(ranks));
+    // The ranks agree on every warning and error, so one speaks for all.
+    let is_silent = transport.as_ref().is_some_and(|transport| transport.rank() > 0);
+    let (display, mut status) = (Display::new(arguments.quiet, is_silent), ExitCode::SUCCESS);
     let outcome = match (arguments.command, arguments.job) {
         (Some(command), None) => run(command, &display),
-        (None, Some(job)) => {
-            let part = (arguments.trial, arguments.collect);
-            train(&job, part, arguments.quiet, &|event| display.show(event))
-        }
+        (None, Some(job)) => job.load().and_then(|mut job| {
+            job.set_overwrite(arguments.overwrite);
+            job.set_stop_flag(launch::stop_on_signals());
+            transport.iter().for_each(|transport| job.set_transport(transport.clone()));
+            let (text, is_finished) =
+                train(&job, arguments.trial, arguments.collect, &|event| display.show(event))?;
+            status = if is_finished { status } else { ExitCode::from(TRY_AGAIN) };
+            Ok(if arguments.quiet || is_silent { String::new() } else { text })
+        }),
         (Some(_), Some(_)) => {
             usage(Usage::ArgumentConflict, "put --config, --set and --output after the command")
         }
@@ -52,29 +76,32 @@ pub fn main() -> ExitCode {
     };
     display.finish();
     match outcome.and_then(|text| write_all(None, &text)) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(()) => status,
         Err(error) => {
             display.line(&format!("error: {error}"));
-            ExitCode::from(if error.kind() == ErrorKind::Input { 2 } else { 1 })
+            ExitCode::from(match error.kind() {
+                ErrorKind::Runtime => 1,
+                ErrorKind::Input => 2,
+                ErrorKind::Interrupted => TRY_AGAIN,
+            })
         }
     }
 }
 
+/// Returns the summary for standard output, and whether the work is finished.
 fn train(
-    arguments: &JobArguments,
-    (trial, collect): (Option<usize>, bool),
-    quiet: bool,
+    job: &Job,
+    trial: Option<usize>,
+    collect: bool,
     progress: Progress,
-) -> Result<String> {
-    let job = arguments.load()?;
+) -> Result<(String, bool)> {
     if let Some(number) = trial {
-        return sweep::trial(&job, number, progress)
-            .map(|line| if quiet { String::new() } else { line });
+        return Ok((sweep::trial(job, number, progress)?, true));
     } else if collect {
-        sweep::collect(&job)?;
+        sweep::collect(job)?;
     }
-    let run = markov_trainer::train(&job, progress)?;
-    Ok(if quiet { String::new() } else { tables::run(&run, job.output()) })
+    let run = markov_trainer::train(job, progress)?;
+    Ok((tables::run(&run, job.output()), run.summary.stop_reason != StopReason::Interrupted))
 }
 
 /// Runs a command, and returns what it has for standard output.

@@ -13,6 +13,8 @@ const BAR_STEPS: u64 = 1000;
 
 pub struct Display {
     quiet: bool,
+    /// Shows not even warnings and errors.
+    is_silent: bool,
     /// Only on a terminal.
     bar: Option<ProgressBar>,
     started: Instant,
@@ -25,10 +27,17 @@ struct Stage {
 }
 
 impl Display {
-    pub fn new(quiet: bool) -> Self {
+    pub fn new(quiet: bool, is_silent: bool) -> Self {
+        let quiet = quiet || is_silent;
         let bar = (!quiet && io::stderr().is_terminal()).then(|| ProgressBar::new(BAR_STEPS));
         let started = Instant::now();
-        Self { quiet, bar, started, stage: Mutex::new(Stage { sampled: 0.0, logged: started }) }
+        Self {
+            quiet,
+            is_silent,
+            bar,
+            started,
+            stage: Mutex::new(Stage { sampled: 0.0, logged: started }),
+        }
     }
 
     pub fn show(&self, event: Event) {
@@ -40,6 +49,7 @@ impl Display {
                 *stage = Stage { sampled: 0.0, logged: Instant::now() };
                 return self.begin(name);
             }
+            Event::Notice(text) => return self.line(text),
             Event::Chains(diagnostics) => return self.line(&format!("chains {diagnostics}")),
             Event::Iteration(iteration) => describe(iteration),
             Event::Sampled(share) => {
@@ -77,6 +87,7 @@ impl Display {
     pub fn line(&self, text: &str) {
         let write = || _ = writeln!(io::stderr(), "{text}");
         match &self.bar {
+            _ if self.is_silent => {}
             Some(bar) => bar.suspend(write),
             None => write(),
         }

@@ -25,9 +25,9 @@ pub(crate) struct Request {
 }
 
 pub(crate) struct Solver {
-    graph: FactorGraph,
+    pub(super) graph: FactorGraph,
     tree: Option<CliqueTree>,
-    sampler: Sampler,
+    pub(super) sampler: Sampler,
 }
 
 /// The layers in the order of a [`FactorGraph`]'s scores.

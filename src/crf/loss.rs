@@ -11,9 +11,10 @@ use super::graph::{Scorer, Solver, write_rows};
 use super::scoring::{Weights, unpack};
 use super::shape::Shape;
 use super::wave::{Wave, cut};
+use crate::cluster::{Cluster, to_bytes};
 use crate::math::lanes::vectorized;
 use crate::math::real::{Aligned, Real};
-use crate::optim::{Objective, Stochastic};
+use crate::optim::{Chains, Objective, Stochastic};
 
 /// The residuals in one wave. Larger waves touch each rare feature fewer times; smaller ones stay
 /// in the cache between their two phases.
@@ -32,6 +33,7 @@ pub(crate) struct Loss<'a, F> {
     unpacked: Aligned<F>,
     /// Zeroed arrays with an entry for each feature, which threads borrow to build waves.
     scratch: Mutex<Vec<Vec<u32>>>,
+    cluster: Cluster,
 }
 
 impl<'a, F: Real> Loss<'a, F> {
@@ -46,7 +48,13 @@ impl<'a, F: Real> Loss<'a, F> {
             converted: Vec::new(),
             unpacked: Aligned::default(),
             scratch: Mutex::default(),
+            cluster: Cluster::default(),
         }
+    }
+
+    /// With the other ranks' instances added to [`Self::total`].
+    pub(super) fn across(self, cluster: &Cluster) -> Self {
+        Self { cluster: cluster.clone(), ..self }
     }
 
     fn wave(&self, instances: Vec<u32>) -> Wave<F> {
@@ -120,7 +128,8 @@ impl<'a, F: Real> Loss<'a, F> {
         let losses: Vec<_> =
             waves.iter().map(|wave| self.add_wave(wave, weights, &transitions, gradient)).collect();
         (self.waves, self.converted, self.unpacked) = (Some(waves), spare, unpacked);
-        losses.into_iter().sum()
+        self.cluster.sum(gradient);
+        self.cluster.known_total(losses.into_iter().sum())
     }
 
     fn add_wave(
@@ -225,6 +234,20 @@ impl<F: Real> Objective for Loss<'_, F> {
     }
 }
 
+impl Chains for Loss<'_, f64> {
+    fn saved(&self) -> Vec<u8> {
+        to_bytes(&Vec::from_iter(self.solvers.iter().map(|solver| solver.sampler.saved())))
+    }
+
+    fn restore(&mut self, saved: &[u8]) {
+        let saved: Vec<_> = postcard::from_bytes(saved).unwrap_or_default();
+        self.solvers
+            .iter()
+            .zip(saved)
+            .for_each(|(solver, saved)| solver.sampler.restore(&solver.graph, saved));
+    }
+}
+
 impl Stochastic for Loss<'_, f64> {
     type Batch = Wave<f64>;
 
@@ -267,6 +290,8 @@ impl Stochastic for Loss<'_, f64> {
             false => layer.values.iter().map(|value| value * value).sum(),
         });
         let heaviest = self.corpus.weights.iter().copied().fold(1.0, f64::max);
-        4.0 * self.corpus.len() as f64 / (heaviest * squares.sum::<f64>()).max(1.0)
+        let mut totals = [self.corpus.len() as f64, squares.sum()];
+        self.cluster.sum(&mut totals);
+        4.0 * totals[0] / (heaviest * totals[1]).max(1.0)
     }
 }

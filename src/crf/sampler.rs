@@ -3,7 +3,11 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::infer::{Diagnostics, Entries, FactorGraph, GraphChains, Method, Run, Settling};
+use serde::{Deserialize, Serialize};
+
+use crate::infer::{
+    Diagnostics, Entries, FactorGraph, GraphChains, Method, Run, SavedChains, Settling,
+};
 use crate::math::random::Key;
 
 /// The chains behind a reported estimate. With this many, 1.96 standard errors cover 94%.
@@ -30,7 +34,7 @@ pub(super) enum Side {
 }
 
 /// How chains fare at some weights.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Review {
     pub diagnostics: Diagnostics,
     /// Whether they need tempering, which training's chains lacked until now.
@@ -113,6 +117,21 @@ impl Sampler {
     /// tempered, training goes on with some of them.
     pub fn review(&self, model: (&FactorGraph, &[f64]), side: Side, samples: u64) -> Review {
         self.renew(&mut self.lasting(side), model, side, samples)
+    }
+
+    /// On each side, training's chains and its steps so far.
+    pub fn saved(&self) -> [(Option<SavedChains>, usize); 2] {
+        [Side::Free, Side::Held].map(|side| {
+            let lasting = self.lasting(side);
+            (lasting.chains.as_ref().map(GraphChains::saved), lasting.steps)
+        })
+    }
+
+    pub fn restore(&self, graph: &FactorGraph, saved: [(Option<SavedChains>, usize); 2]) {
+        for (side, (chains, steps)) in [Side::Free, Side::Held].into_iter().zip(saved) {
+            *self.lasting(side) =
+                Lasting { chains: chains.map(|saved| GraphChains::resume(graph, saved)), steps };
+        }
     }
 
     fn lasting(&self, side: Side) -> MutexGuard<'_, Lasting> {

@@ -7,6 +7,7 @@ use super::field::Field;
 use super::graph::{Scorer, Solver};
 use super::loss::Loss;
 use super::sampler::Review;
+use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::infer::Method;
 use crate::math::random::Key;
@@ -22,7 +23,10 @@ const SINGLE_PRECISION_VALUE: f64 = 1e4;
 pub(crate) struct Training {
     pub corpus: Corpus,
     solvers: Vec<Solver>,
-    largest_value: f64,
+    /// Of the whole corpus, of which this rank may have a share.
+    is_small: bool,
+    suits_single_precision: bool,
+    cluster: Cluster,
 }
 
 impl Training {
@@ -40,7 +44,24 @@ impl Training {
                 }
             }
         }
-        Ok(Self { solvers: field.solvers(&corpus, |_| method, key)?, corpus, largest_value })
+        let (solvers, is_small) =
+            (field.solvers(&corpus, |_| method, key)?, corpus.labels.len() < SMALL_NODES);
+        let suits_single_precision =
+            !is_small && largest_value <= SINGLE_PRECISION_VALUE && solvers.is_empty();
+        Ok(Self { corpus, solvers, is_small, suits_single_precision, cluster: Cluster::default() })
+    }
+
+    /// Keeps only the instances that are dealt to this rank. Sums are then over all ranks.
+    pub fn share(&mut self, cluster: &Cluster) {
+        if !cluster.is_alone() {
+            self.corpus = self.corpus.subset(cluster.dealt(self.corpus.len()));
+            self.solvers = std::mem::take(&mut self.solvers)
+                .into_iter()
+                .skip(cluster.rank())
+                .step_by(cluster.size())
+                .collect();
+            self.cluster = cluster.clone();
+        }
     }
 
     /// How many of the graphs are sampled.
@@ -52,21 +73,22 @@ impl Training {
     pub fn review(&self, field: &Field, weights: &[f64], samples: u64) -> Option<Review> {
         let model = Scorer { shape: &field.shape, corpus: &self.corpus, weights };
         let sampled = self.solvers.par_iter().enumerate().filter(|(_, solver)| !solver.is_exact());
-        sampled
+        let own = sampled
             .map(|(instance, solver)| solver.review(model, instance, samples))
-            .reduce_with(Review::worst)
+            .reduce_with(Review::worst);
+        self.cluster.gather(own).into_iter().flatten().reduce(Review::worst)
     }
 
     pub fn is_small(&self) -> bool {
-        self.corpus.labels.len() < SMALL_NODES
+        self.is_small
     }
 
     pub fn suits_single_precision(&self) -> bool {
-        !self.is_small() && self.largest_value <= SINGLE_PRECISION_VALUE && self.solvers.is_empty()
+        self.suits_single_precision
     }
 
     pub fn loss<'a, F: Real>(&'a self, field: &'a Field) -> Loss<'a, F> {
-        Loss::new(&field.shape, &self.corpus, &self.solvers)
+        Loss::new(&field.shape, &self.corpus, &self.solvers).across(&self.cluster)
     }
 
     /// A stand-in for the Hessian's diagonal: a feature's mean squared value, times a power of its
@@ -92,7 +114,7 @@ impl Training {
                     * self.corpus.layers[NODES].sites(instance).len() as f64
             })
             .sum();
-        let typical = damped(tokens / field.shape.labels as f64);
+        let typical = damped(self.cluster.total(tokens) / field.shape.labels as f64);
         field.shape.transition_weights().for_each(|(weight, _)| diagonal[weight] = typical);
         diagonal
     }
@@ -107,6 +129,7 @@ impl Training {
                 *squares += weight * layer.values.get(position).map_or(1.0, |value| value * value);
             }
         }
+        self.cluster.sum(moments.as_flattened_mut());
         moments
     }
 }

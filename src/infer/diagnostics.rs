@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// A run is long enough once each chain has this many effective draws of every quantity in it.
 const LEAST_DRAWS: f64 = 3.0;
@@ -15,7 +15,7 @@ const LEAST_VARIANCE: f64 = 0.01;
 const LARGEST_R_HAT: f64 = 99.0;
 
 /// How the chains behind a sampled result fared. Where they differ, it has the worst of them.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Diagnostics {
     /// Whether the chains had stopped drifting, and each had a few effective draws of every

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::diagnostics::Diagnostics;
 use super::network::Network;
 use super::partition::{ExactPart, Layout, Method, Obstacle, Partition};
-use super::sample::{Effort, Labour, Shard, Start};
+use super::sample::{Effort, Labour, SavedShard, Shard, Start};
 use super::satisfy;
 use crate::math::lanes::LANES;
 use crate::math::linear::{add_scaled, dot};
@@ -95,16 +95,29 @@ impl Engine {
         }
     }
 
-    /// Gets ready for many calls of [`Self::moments`] with [`Effort::Step`], on persistent chains.
-    pub fn begin_training(&mut self, weights: &[f64], world: Option<&[bool]>) {
+    /// Gets ready for many calls of [`Self::moments`] with [`Effort::Step`], on persistent chains,
+    /// which this many `copies` of the engine share among them.
+    pub fn begin_training(&mut self, weights: &[f64], world: Option<&[bool]>, copies: usize) {
         self.exact.par_iter_mut().for_each(|part| part.solver.begin_training());
-        self.start(weights, TRAINING_WORDS, world.map_or(Start::Dispersed, Start::At));
+        self.start(
+            weights,
+            TRAINING_WORDS.div_ceil(copies).max(2),
+            world.map_or(Start::Dispersed, Start::At),
+        );
         self.keep_chains();
     }
 
     /// Marks the chains' states as those to which [`Self::rewind_chains`] returns.
     pub fn keep_chains(&mut self) {
         self.shards.iter_mut().for_each(Shard::save);
+    }
+
+    pub fn checkpoint(&self) -> Vec<SavedShard> {
+        self.shards.iter().map(Shard::checkpoint).collect()
+    }
+
+    pub fn resume(&mut self, saved: Vec<SavedShard>) {
+        self.shards.iter_mut().zip(saved).for_each(|(shard, saved)| shard.resume(saved));
     }
 
     pub fn rewind_chains(&mut self) {

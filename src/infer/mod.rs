@@ -25,7 +25,7 @@ pub(crate) use division::{Division, Subnetwork};
 pub use engine::Estimate;
 pub(crate) use engine::{Engine, standard_errors};
 pub(crate) use exact::{CELL_LIMIT, ENUMERATION_LIMIT};
-pub(crate) use graph::{CliqueTree, Entries, FactorGraph, GraphChains, Run, Settling};
+pub(crate) use graph::{CliqueTree, Entries, FactorGraph, GraphChains, Run, SavedChains, Settling};
 pub(crate) use map::Mode;
 pub(crate) use network::{Class, Conflict, Constraint, Literal, Network};
 pub(crate) use partition::Obstacle;

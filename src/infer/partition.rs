@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::components::{Components, Signature};
 use super::exact::{self, ClauseTree, Enumerator, Solver};
@@ -43,7 +43,7 @@ pub enum Method {
 }
 
 /// The size of a ground network, and how inference divides it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Layout {
     /// Ground atoms whose truth the evidence leaves open.
@@ -65,6 +65,20 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// Of two networks side by side.
+    pub(crate) fn beside(self, other: Self) -> Self {
+        Self {
+            unknown_atoms: self.unknown_atoms + other.unknown_atoms,
+            ground_clauses: self.ground_clauses + other.ground_clauses,
+            components: self.components + other.components,
+            largest_component: self.largest_component.max(other.largest_component),
+            exact_atoms: self.exact_atoms + other.exact_atoms,
+            clique_tree_atoms: self.clique_tree_atoms + other.clique_tree_atoms,
+            sampled_atoms: self.sampled_atoms + other.sampled_atoms,
+            mc_sat: self.mc_sat || other.mc_sat,
+        }
+    }
+
     /// The methods in use, by their names in a job file.
     pub fn method(&self) -> &'static str {
         let names = match (self.exact_atoms > self.clique_tree_atoms, self.clique_tree_atoms > 0) {

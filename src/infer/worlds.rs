@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use fearless_simd::Simd;
+use serde::{Deserialize, Serialize};
 
 use super::circuit::Circuit;
 use super::network::{Literal, Network};
@@ -13,6 +14,7 @@ use crate::math::lanes::{TALLY_LIMIT, Tally};
 ///
 /// The words are atomic only so that threads can update different atoms at once. No thread reads
 /// an atom while another writes it, so relaxed loads and stores, which are plain moves, suffice.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Worlds(Vec<AtomicU64>);
 
 impl Worlds {
@@ -21,6 +23,10 @@ impl Worlds {
         Self(
             (0..atom_count).map(truth).flat_map(|word| [word, !word]).map(AtomicU64::new).collect(),
         )
+    }
+
+    pub fn atom_count(&self) -> usize {
+        self.0.len() / 2
     }
 
     /// A handle that keeps the table's address and length in registers through a hot loop.
@@ -32,7 +38,7 @@ impl Worlds {
 
 impl Clone for Worlds {
     fn clone(&self) -> Self {
-        Self::new(self.0.len() / 2, |atom| self.view().truth(atom))
+        Self::new(self.atom_count(), |atom| self.view().truth(atom))
     }
 }
 

@@ -15,6 +15,8 @@ use crate::source::unreadable;
 /// The keys whose values are paths. Their files count, and where those lie does not.
 const PATH_KEYS: [&str; 6] =
     ["model.rules", "model.template", "data.train", "data.validation", "data.test", "train.init"];
+/// The keys that decide when a run pauses, and not where it ends.
+const TIME_KEYS: [&str; 2] = ["train.max_seconds", "train.checkpoint_seconds"];
 /// The role of a file that another file names.
 const INCLUDED: &str = "#include";
 
@@ -115,7 +117,8 @@ fn settings(job: &Job) -> Vec<(String, String)> {
     let mut settings = vec![("seed".into(), job.inference.seed.to_string())];
     for (section, entries) in saved_job::sections(job, &query) {
         let named = entries.iter().map(|(key, value)| (format!("{section}.{key}"), value));
-        let plain = named.filter(|(key, _)| !PATH_KEYS.contains(&key.as_str()));
+        let plain =
+            named.filter(|(key, _)| !PATH_KEYS.iter().chain(&TIME_KEYS).any(|other| other == key));
         settings.extend(plain.map(|(key, value)| (key, value.to_string())));
     }
     settings.extend(tables.map(|text| ("tables".into(), text.trim().replace('\n', " "))));

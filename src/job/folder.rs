@@ -1,25 +1,30 @@
 //! The run folder: checked before the work, and written all at once after it.
 
-use std::fs;
+use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use atomic_write_file::AtomicWriteFile;
 
-use super::model_file;
+use super::{checkpoint, model_file};
 use crate::error::{Error, Result};
 
 /// The facts that a rule file includes, which `learned.mln` then includes from here.
 pub(super) const INCLUDED_FACTS: &str = "included.db";
+pub(super) const SUMMARY: &str = "summary.json";
+/// Results that a different job left are moved to a numbered folder in this one.
+const EARLIER: &str = "earlier";
+const LOCK: &str = ".lock";
 /// All that a run may write.
-pub(super) const RUN_FILES: [&str; 7] = [
+pub(super) const RUN_FILES: [&str; 8] = [
     model_file::FILE_NAME,
     "weights.csv",
     "learned.mln",
     INCLUDED_FACTS,
     "history.csv",
     "job.toml",
-    "summary.json",
+    SUMMARY,
+    checkpoint::FILE_NAME,
 ];
 
 /// Fails if writing these files into `folder` would replace an input. It changes nothing.
@@ -44,17 +49,66 @@ pub(super) fn protect_inputs<'a>(
     Ok(())
 }
 
+fn unwritable(folder: &Path, error: std::io::Error) -> Error {
+    Error::input(
+        format!("cannot write in this folder: {error}"),
+        "choose another folder with --output",
+    )
+    .at(folder.display())
+}
+
 /// Creates the folder, and tries writing there.
 pub(super) fn prepare(folder: &Path) -> Result<()> {
     let trial = fs::create_dir_all(folder)
-        .and_then(|()| AtomicWriteFile::open(folder.join(RUN_FILES[0]))?.discard());
-    trial.map_err(|error| {
-        Error::input(
-            format!("cannot write in this folder: {error}"),
-            "choose another folder with --output",
-        )
-        .at(folder.display())
-    })
+        .and_then(|()| AtomicWriteFile::open(folder.join(LOCK))?.discard());
+    trial.map_err(|error| unwritable(folder, error))
+}
+
+/// Keeps other runs out of the folder while the file is open. The system ends the lock with the
+/// process, however that ends.
+pub(super) fn lock(folder: &Path) -> Result<File> {
+    let file = File::options()
+        .create(true)
+        .append(true)
+        .open(folder.join(LOCK))
+        .map_err(|error| unwritable(folder, error))?;
+    match file.try_lock() {
+        Err(TryLockError::WouldBlock) => {
+            let remedy = "wait for it to end, or choose another folder with --output";
+            Err(Error::input("another run is using this folder", remedy).at(folder.display()))
+        }
+        // Some cluster file systems have no locks, and runs must still work there.
+        Ok(()) | Err(TryLockError::Error(_)) => Ok(file),
+    }
+}
+
+pub(super) fn has_results(folder: &Path) -> bool {
+    [model_file::FILE_NAME, SUMMARY].iter().any(|name| folder.join(name).exists())
+}
+
+/// Removes the temporary files of a run that was killed while it wrote. The lock must be held.
+pub(super) fn remove_leftovers(folder: &Path) {
+    let is_leftover = |name: &str| {
+        let parts = name.strip_prefix('.').and_then(|name| name.rsplit_once('.'));
+        parts.is_some_and(|(whole, suffix)| RUN_FILES.contains(&whole) && suffix.len() == 6)
+    };
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().to_str().is_some_and(is_leftover) {
+            _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+/// Moves a run's files to a new folder inside this one, and returns that.
+pub(super) fn set_aside(folder: &Path) -> Result<PathBuf> {
+    let homes = (1..).map(|number: u64| folder.join(EARLIER).join(number.to_string()));
+    let home = homes.into_iter().find(|home| !home.exists()).unwrap_or_default();
+    fs::create_dir_all(&home).map_err(|error| Error::writing(&home, error))?;
+    for name in RUN_FILES.iter().rev().filter(|name| folder.join(name).exists()) {
+        fs::rename(folder.join(name), home.join(name))
+            .map_err(|error| Error::writing(&home, error))?;
+    }
+    Ok(home)
 }
 
 /// Writes every file in full under a temporary name, and only then renames them, in order. So a

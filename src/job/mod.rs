@@ -1,16 +1,22 @@
 //! One function for each thing that a user asks for, shared by the command line and the library.
 
+mod checkpoint;
 mod comparison;
+mod control;
 mod crf;
 mod entries;
 mod fingerprint;
 mod folder;
+mod framing;
 mod grid;
+mod keeper;
+mod log;
 mod mapping;
 mod markov_logic;
 mod model;
 mod model_file;
 mod optimize;
+mod passes;
 mod progress;
 mod results;
 mod saved_job;
@@ -26,9 +32,9 @@ pub use markov_logic::{Expectations, MarkovLogic, MostProbable, Prediction};
 pub use model::Model;
 pub use progress::{Event, Progress};
 pub use results::{
-    Check, Gradient, PredicateRole, RuleCount, Scores, Seconds, Sizes, Summary, Weight,
+    Check, Gradient, PredicateRole, RuleCount, Run, Scores, Seconds, Sizes, Summary, Weight,
 };
 pub use settings::{Inference, Job};
 pub use sweep::{collect, run_trials};
-pub use tasks::{Run, check, compare, gradient, train};
+pub use tasks::{check, compare, gradient, train};
 pub use trials::{FoldResult, Spread, Sweep, Trial, TrialStatus};

@@ -1,16 +1,12 @@
 //! The model file. Every released version of its format must stay readable.
 //!
-//! | Bytes | Hold |
-//! | --- | --- |
-//! | 8 | `MARKOVTR` |
-//! | 4 | the format's version, little-endian |
-//! | any | a [`Stored`], in postcard's encoding |
-//! | 4 | the CRC-32 of all that comes before, little-endian |
+//! It is [framed](super::framing) with `MARKOVTR` first, and holds a [`Stored`].
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::framing::{self, Fault};
 use crate::crf::StoredField;
 use crate::error::{Error, Result};
 use crate::mln::{Mapping, Targets};
@@ -47,11 +43,7 @@ pub(super) struct StoredNetwork {
 }
 
 pub(super) fn encode(model: &Stored) -> Vec<u8> {
-    let header = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
-    let mut bytes =
-        postcard::to_extend(model, header).expect("plain data can be encoded to memory");
-    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-    bytes
+    framing::encode(MAGIC, VERSION, model)
 }
 
 pub(super) fn damaged(name: &str) -> Error {
@@ -69,25 +61,20 @@ pub(super) fn read(path: &Path) -> Result<(String, Vec<u8>)> {
 
 /// `name` is the file's, for errors.
 pub(super) fn decode<'a>(bytes: &'a [u8], name: &str) -> Result<Stored<'a>> {
-    let damaged = || damaged(name);
-    let Some((body, checksum)) = bytes.split_last_chunk() else { return Err(damaged()) };
-    let Some(body_after_magic) = body.strip_prefix(MAGIC) else {
-        let remedy = format!(
-            "give a run folder, its {FILE_NAME}, or a weighted rule file that ends in .mln"
-        );
-        return Err(Error::input("this is not a model file, or it is damaged", remedy).at(name));
-    };
-    let intact = crc32fast::hash(body) == u32::from_le_bytes(*checksum);
-    let (version, payload) =
-        body_after_magic.split_first_chunk().filter(|_| intact).ok_or_else(damaged)?;
-    match u32::from_le_bytes(*version) {
-        VERSION => postcard::from_bytes(payload).map_err(|_| damaged()),
-        newer => {
-            let cause =
-                format!("this model has format {newer}, and this program reads up to {VERSION}");
-            Err(Error::input(cause, "upgrade markov-trainer").at(name))
+    framing::decode(MAGIC, VERSION, bytes).map_err(|fault| match fault {
+        Fault::Damaged => damaged(name),
+        Fault::Foreign => {
+            let remedy = format!(
+                "give a run folder, its {FILE_NAME}, or a weighted rule file that ends in .mln"
+            );
+            Error::input("this is not a model file, or it is damaged", remedy).at(name)
         }
-    }
+        Fault::Newer(version) => {
+            let cause =
+                format!("this model has format {version}, and this program reads up to {VERSION}");
+            Error::input(cause, "upgrade markov-trainer").at(name)
+        }
+    })
 }
 
 fn is_file_of(path: &Path, extensions: &[&str]) -> bool {

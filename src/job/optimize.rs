@@ -1,24 +1,14 @@
-//! The training loop: steps an optimiser until it stops, and keeps its history.
+//! The training loops of L-BFGS and Newton: they step an optimiser until it stops, or is to pause.
 
-use std::time::Instant;
-
-use super::progress::{Event, Progress};
-use super::results::{Scores, Seconds, Weight};
+use super::log::{Log, own_part};
+use super::results::{Scores, Weight};
 use super::settings::{Job, Optimizer};
 use crate::error::Result;
 use crate::infer::{Diagnostics, Layout};
 use crate::math::Curvature;
-use crate::math::linear::{add_scaled, dot, largest_magnitude};
-use crate::math::random::Key;
 use crate::optim::{
-    Descent, Iteration, Lbfgs, Newton, Objective, Penalty, SecondOrder, Stochastic, StopReason,
-    Tolerance,
+    Expansion, Lbfgs, Newton, Objective, Penalty, SecondOrder, StopReason, Tolerance,
 };
-
-/// A stochastic optimiser stops after this many passes without progress...
-const PATIENCE: usize = 10;
-/// ...but, since its early passes are noisy, not by the objective before this many.
-const LEAST_PASSES: usize = 30;
 
 /// What training a model of either family comes to.
 pub(super) struct Trained<M> {
@@ -40,46 +30,6 @@ pub(super) struct Trained<M> {
     pub scores: [Option<Result<Scores>>; 2],
 }
 
-/// Times a run's stages, and records its iterations.
-pub(super) struct Log<'a> {
-    progress: Progress<'a>,
-    lap_started: Instant,
-    pub seconds: Seconds,
-    /// Each iteration, with the seconds since optimising began.
-    pub history: Vec<(Iteration, f64)>,
-}
-
-impl<'a> Log<'a> {
-    pub fn new(progress: Progress<'a>) -> Self {
-        Self {
-            progress,
-            lap_started: Instant::now(),
-            seconds: Seconds::default(),
-            history: Vec::new(),
-        }
-    }
-
-    /// The seconds since the last lap, which also count toward the total.
-    pub fn lap(&mut self) -> f64 {
-        let seconds =
-            std::mem::replace(&mut self.lap_started, Instant::now()).elapsed().as_secs_f64();
-        self.seconds.total += seconds;
-        seconds
-    }
-
-    /// Records an iteration, and says whether it is the last.
-    fn record(
-        &mut self,
-        iteration: Iteration,
-        stopped: Option<StopReason>,
-        limit: usize,
-    ) -> Option<StopReason> {
-        (self.progress)(Event::Iteration(iteration));
-        self.history.push((iteration, self.lap_started.elapsed().as_secs_f64()));
-        stopped.or((iteration.number >= limit).then_some(StopReason::IterationLimit))
-    }
-}
-
 pub(super) struct Minimum {
     pub weights: Vec<f64>,
     pub stop_reason: StopReason,
@@ -97,25 +47,35 @@ pub(super) fn by_lbfgs<L: Objective + ?Sized>(
     log: &mut Log,
 ) -> Minimum {
     let first = diagonal(loss, &start).unwrap_or_else(|| vec![1.0; start.len()]);
-    let mut lbfgs = Lbfgs::new(loss, start, &first, penalty, tolerance);
-    drop(first);
-    loop {
-        let iteration = lbfgs.iteration();
-        if let Some(stop_reason) = log.record(iteration, lbfgs.stopped(), limit) {
-            return Minimum {
-                weights: lbfgs.into_weights(),
-                stop_reason,
-                objective: iteration.objective,
-                curvature: None,
-            };
+    let cluster = log.cluster();
+    let (mut lbfgs, mut stopped) = match log.resume::<Lbfgs, Vec<_>>() {
+        Some((mut lbfgs, blocks)) => {
+            lbfgs.rejoin(&cluster, blocks.into_iter().flatten().collect());
+            (lbfgs, None)
         }
-        if iteration.number >= 8
-            && iteration.number.is_power_of_two()
+        None => {
+            let lbfgs = Lbfgs::new(loss, start, &first, penalty, tolerance, &cluster);
+            let stopped = log.record(lbfgs.iteration(), lbfgs.stopped(), limit);
+            (lbfgs, stopped)
+        }
+    };
+    drop(first);
+    while stopped.is_none() && !log.pause(&lbfgs, || lbfgs.blocks()) {
+        let number = lbfgs.iteration().number;
+        if number >= 8
+            && number.is_power_of_two()
             && let Some(diagonal) = diagonal(loss, lbfgs.weights())
         {
             lbfgs.precondition(&diagonal);
         }
         lbfgs.step(loss);
+        stopped = log.record(lbfgs.iteration(), lbfgs.stopped(), limit);
+    }
+    Minimum {
+        objective: lbfgs.iteration().objective,
+        weights: lbfgs.into_weights(),
+        stop_reason: stopped.unwrap_or(StopReason::Interrupted),
+        curvature: None,
     }
 }
 
@@ -125,99 +85,27 @@ pub(super) fn by_newton(
     job: &Job,
     log: &mut Log,
 ) -> Minimum {
-    let mut newton = Newton::new(loss, start, job.penalty, job.tolerance);
-    // A second attempt numbers its steps after those of the first.
-    let earlier = log.history.last().map_or(0, |(iteration, _)| iteration.number + 1);
-    loop {
-        let iteration =
-            Iteration { number: earlier + newton.iteration().number, ..newton.iteration() };
-        if let Some(stop_reason) = log.record(iteration, newton.stopped(), job.max_iterations) {
-            let weights = newton.weights().to_vec();
-            return Minimum {
-                weights,
-                stop_reason,
-                objective: iteration.objective,
-                curvature: Some(newton.into_curvature()),
-            };
+    let cluster = &job.control.cluster;
+    let (mut newton, mut stopped) = match log.resume::<Newton, (Expansion, Vec<u8>)>() {
+        Some((mut newton, all)) => {
+            let own = own_part(all, cluster).inspect(|(_, chains)| loss.restore(chains));
+            newton.rejoin(loss, cluster, own.map(|(expansion, _)| expansion));
+            (newton, None)
         }
-        newton.step(loss);
-    }
-}
-
-/// Scores weights on the validation data. Higher is better.
-pub(super) type Validator<'a> = &'a dyn Fn(&[f64]) -> Result<f64>;
-
-/// SGD or AdaGrad. With a validator, it keeps the best pass and stops when that is long past.
-pub(super) fn by_descent(
-    loss: &mut impl Stochastic,
-    start: Vec<f64>,
-    (job, optimizer, penalty): (&Job, Optimizer, Penalty),
-    validator: Option<Validator>,
-    log: &mut Log,
-) -> Result<Minimum> {
-    let finish = |weights, stop_reason| {
-        Ok(Minimum { weights, stop_reason, objective: None, curvature: None })
+        None => {
+            let newton = Newton::new(loss, start, job.penalty, job.tolerance);
+            let stopped = log.record(newton.iteration(), newton.stopped(), job.max_iterations);
+            (newton, stopped)
+        }
     };
-    if job.max_iterations == 0 {
-        return finish(start, StopReason::IterationLimit);
+    while stopped.is_none() && !log.pause(&newton, || (newton.expansion(), loss.saved())) {
+        newton.step(loss);
+        stopped = log.record(newton.iteration(), newton.stopped(), job.max_iterations);
     }
-    let (mut previous, mut landmark) = (start.clone(), start.clone());
-    let mut descent = Descent::new(
-        loss,
-        start,
-        penalty,
-        job.pace,
-        optimizer == Optimizer::Adagrad,
-        Key::new(job.inference.seed).child(u64::MAX),
-    );
-    // The best validation score and the lowest objective so far, each with its pass.
-    let (mut best, mut best_weights, mut lowest) =
-        ((f64::NEG_INFINITY, 0), None, (f64::INFINITY, 0));
-    let mut number = 0;
-    loop {
-        number += 1;
-        let objective = descent.pass(loss).map(|loss| loss + penalty.value(descent.weights()));
-        let weights = descent.weights();
-        let size = dot(weights, weights).sqrt();
-        if !size.is_finite() || objective.is_some_and(|value| !value.is_finite()) {
-            return Err(job.error(
-                "the weights grew without bound",
-                "lower train.learning_rate, or set it to \"auto\"",
-            ));
-        }
-        add_scaled(&mut previous, -1.0, weights);
-        let iteration = Iteration {
-            number,
-            objective,
-            gradient_norm: None,
-            step: largest_magnitude(&previous),
-        };
-        previous.copy_from_slice(weights);
-
-        let mut stopped = None;
-        if let Some(value) = objective {
-            lowest =
-                if value < lowest.0 * (1.0 - job.tolerance) { (value, number) } else { lowest };
-            stopped = (number >= LEAST_PASSES.max(lowest.1 + PATIENCE))
-                .then_some(StopReason::NoMoreProgress);
-        } else if number.is_multiple_of(PATIENCE) {
-            add_scaled(&mut landmark, -1.0, weights);
-            stopped = (dot(&landmark, &landmark) <= job.tolerance * size.max(1.0).powi(2))
-                .then_some(StopReason::WeightsSettled);
-            landmark.copy_from_slice(weights);
-        }
-        if let Some(validator) = validator {
-            let score = validator(weights)?;
-            // Of equal passes the later is nearer the optimum, but only a gain renews the patience.
-            if score >= best.0 {
-                (best, best_weights) =
-                    ((score, if score > best.0 { number } else { best.1 }), Some(weights.to_vec()));
-            }
-            stopped = stopped
-                .or((number >= best.1 + PATIENCE).then_some(StopReason::NoBetterOnValidation));
-        }
-        if let Some(stop_reason) = log.record(iteration, stopped, job.max_iterations) {
-            return finish(best_weights.unwrap_or(previous), stop_reason);
-        }
+    Minimum {
+        weights: newton.weights().to_vec(),
+        stop_reason: stopped.unwrap_or(StopReason::Interrupted),
+        objective: newton.iteration().objective,
+        curvature: Some(newton.into_curvature()),
     }
 }

@@ -13,6 +13,8 @@ pub enum Event<'a> {
     Iteration(Iteration),
     /// This further share of the stage's sampling is done. The shares add up to one.
     Sampled(f64),
+    /// Something was done about the run folder, such as resuming from it.
+    Notice(&'a str),
     /// Chains finished sampling, and fared like this.
     Chains(Diagnostics),
     /// Something that the user should know before trusting the result.

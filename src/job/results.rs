@@ -1,14 +1,27 @@
 //! What jobs report. The fields' names are those of the JSON output.
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::model::Model;
 use super::trials::Sweep;
 use crate::infer::{Diagnostics, Layout};
 use crate::optim::StopReason;
 use crate::report::{AtomScores, LabelScores};
 
+/// What a job produced.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Run {
+    /// The trained model, as stored in the run folder.
+    pub model: Model,
+    /// A Markov logic network's weights, in order; or a CRF's largest few.
+    pub weights: Vec<Weight>,
+    /// How it went.
+    pub summary: Summary,
+}
+
 /// A rule or a feature, and what was learned for it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Weight {
     /// A formula as the rule file writes it, or a feature and its labels.
@@ -20,7 +33,7 @@ pub struct Weight {
 }
 
 /// The scores of either family of model.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Scores {
     /// A Markov logic network's.
@@ -30,13 +43,13 @@ pub enum Scores {
 }
 
 /// How a run went: the contents of `summary.json`.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Summary {
     /// Whether training finished by its own rule.
     pub converged: bool,
     /// Why it stopped.
-    #[serde(serialize_with = "as_text")]
+    #[serde(serialize_with = "as_text", deserialize_with = "from_text")]
     pub stop_reason: StopReason,
     /// The penalised objective at the final weights, which is unknown when expectations are sampled.
     pub objective: Option<f64>,
@@ -47,9 +60,15 @@ pub struct Summary {
     /// How many of them are not zero.
     pub nonzero_weights: usize,
     /// The optimiser used.
-    pub optimizer: &'static str,
+    #[serde(deserialize_with = "name")]
+    pub optimizer: Name,
     /// How expectations were found, or `pseudo-likelihood`, which needs none.
-    pub method: &'static str,
+    #[serde(deserialize_with = "name")]
+    pub method: Name,
+    /// The processes that trained together.
+    pub ranks: usize,
+    /// The threads of the first of them.
+    pub threads: usize,
     /// The ground network of the training worlds, for Markov logic by likelihood.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub network: Option<Layout>,
@@ -75,8 +94,22 @@ fn as_text<S: Serializer>(reason: &StopReason, serializer: S) -> Result<S::Ok, S
     serializer.collect_str(reason)
 }
 
+fn from_text<'a, D: Deserializer<'a>>(deserializer: D) -> Result<StopReason, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    let found = StopReason::ALL.into_iter().find(|reason| reason.to_string() == text);
+    found.ok_or_else(|| serde::de::Error::custom("unknown stop reason"))
+}
+
+/// An alias, so that serde does not try to borrow it from the input.
+type Name = &'static str;
+
+/// A summary is read only when a finished job is run again, and these few bytes then stay allocated.
+fn name<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Name, D::Error> {
+    Ok(String::deserialize(deserializer)?.leak())
+}
+
 /// Wall-clock seconds by stage.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Seconds {
     /// Reading and checking the inputs.

@@ -92,6 +92,8 @@ pub(super) fn sections(job: &Job, query: &[&str]) -> Vec<Section> {
         ("learning_rate", or_auto(job.pace.rate)),
         ("schedule", name_of(&SCHEDULES, job.pace.schedule).into()),
         ("decay", or_auto(job.pace.decay)),
+        ("max_seconds", job.control.max_seconds.unwrap_or(0.0).into()),
+        ("checkpoint_seconds", job.control.checkpoint_seconds.into()),
     ];
     let inference = vec![
         ("method", name_of(&METHODS, job.inference.method).into()),

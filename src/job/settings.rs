@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
+use super::control::Control;
 use super::entries::{Entries, Origin};
 use super::grid::Grid;
 use super::mapping;
@@ -19,6 +20,7 @@ use crate::source::Source;
 const KEYS: &str = "output seed model.kind data.train data.validation data.test data.format \
     train.objective train.optimizer train.l1 train.l2 train.init train.max_iterations \
     train.tolerance train.batch_size train.shuffle train.learning_rate train.schedule train.decay \
+    train.max_seconds train.checkpoint_seconds \
     inference.method inference.samples sweep.folds sweep.score sweep.shuffle";
 const RULE_KEYS: &str =
     "model.rules model.query model.hidden model.targets model.semantics model.unit_rules tables.*";
@@ -255,6 +257,7 @@ pub struct Job {
     pub(super) sweep: Option<Arc<(Grid, Vec<Job>)>>,
     /// The sweep in which this job was the best setting.
     pub(super) chosen_by: Option<Sweep>,
+    pub(super) control: Control,
 }
 
 impl Job {
@@ -330,6 +333,7 @@ impl Job {
         let default_output = || Path::new("runs").join(file.file_stem().unwrap_or_default());
         Ok(Self {
             file: file.into(),
+            control: Control::read(entries)?,
             output: entries.path("output")?.unwrap_or_else(default_output),
             family,
             train: train.ok_or_else(|| entries.missing("data.train", "\"FILE\""))?,

@@ -2,6 +2,7 @@
 
 use rand::seq::SliceRandom;
 
+use super::control::Control;
 use super::results::Scores;
 use super::settings::Job;
 use crate::error::Result;
@@ -82,5 +83,11 @@ pub(super) trait Folds<'a> {
     fn count(&self) -> usize;
 
     /// Trains a fold as `job` says, from `start` if there is one, and scores it.
-    fn fit(&mut self, fold: usize, job: &'a Job, start: Option<Vec<f64>>) -> Result<Fitted>;
+    fn fit(
+        &mut self,
+        fold: usize,
+        job: &'a Job,
+        start: Option<Vec<f64>>,
+        control: &Control,
+    ) -> Result<Fitted>;
 }

@@ -2,11 +2,14 @@
 
 use std::sync::Mutex;
 
+use super::checkpoint::State;
 use super::comparison::{self, Comparison, ComparisonPlan, Contest};
+use super::keeper::{Keeper, Opening};
+use super::log::Log;
 use super::model::Model;
-use super::optimize::{Log, Trained};
+use super::optimize::Trained;
 use super::progress::{Event, Progress};
-use super::results::{Check, Gradient, Scores, Summary, Weight};
+use super::results::{Check, Gradient, Run, Scores, Summary};
 use super::settings::{Family, Job};
 use super::{crf, folder, markov_logic, saved_job, sweep};
 use crate::error::Result;
@@ -15,23 +18,15 @@ use crate::report::{Cell, csv};
 
 const GRADIENT_FILE: &str = "gradient.csv";
 
-/// What a finished job produced.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Run {
-    /// The trained model, as stored in the run folder.
-    pub model: Model,
-    /// A Markov logic network's weights, in order; or a CRF's largest few.
-    pub weights: Vec<Weight>,
-    /// How it went.
-    pub summary: Summary,
-}
-
 /// Trains a job, scores its held-out data and writes its run folder. With a `[sweep]`, it first
 /// runs the trials that are not finished, and then trains the best.
 ///
 /// A fault in the job or its inputs is found before anything is written. If scoring fails, the
 /// trained model is still saved, and the error is returned after that.
+///
+/// If the folder has a checkpoint of this job, it goes on from there, and if the job has finished
+/// there it returns at once. A run that is [stopped](Job::set_stop_flag) or out of time saves a
+/// checkpoint and a model, and has the stop reason [`StopReason::Interrupted`].
 pub fn train(job: &Job, progress: Progress) -> Result<Run> {
     let warnings = Mutex::new(Vec::<String>::new());
     let progress: Progress = &|event| {
@@ -45,10 +40,24 @@ pub fn train(job: &Job, progress: Progress) -> Result<Run> {
         progress(event);
     };
     let warnings = || warnings.lock().map(|warnings| warnings.clone()).unwrap_or_default();
-    folder::protect_inputs(&job.output, &folder::RUN_FILES, job.inputs())?;
-    let mut log = Log::new(progress);
-    let job = &*sweep::choose(job, progress)?;
-    log.lap();
+    job.control.cluster.agree(folder::protect_inputs(
+        &job.output,
+        &folder::RUN_FILES,
+        job.inputs(),
+    ))?;
+    let (begun, mut sweeping) = (job.beginning_now(), Log::new(progress));
+    let job = &*sweep::choose(&begun, progress)?;
+    let mut log = match Keeper::open(job, progress)? {
+        Opening::Open(keeper, snapshot) => Log::kept(progress, *keeper, snapshot),
+        Opening::Finished(run) => {
+            progress(Event::Notice(
+                "this job has already finished here; --overwrite trains it again",
+            ));
+            run.summary.warnings.iter().for_each(|warning| progress(Event::Warning(warning)));
+            return Ok(*run);
+        }
+    };
+    log.seconds.total = sweeping.lap();
     match &job.family {
         Family::MarkovLogic(settings) => {
             let trained = markov_logic::train(job, settings, &mut log, progress)?;
@@ -70,6 +79,7 @@ fn conclude<M>(
     progress: Progress,
     warnings: impl Fn() -> Vec<String>,
 ) -> Result<Run> {
+    log.failure.take().map_or(Ok(()), Err)?;
     if let Some(advice) = advice(trained.stop_reason, &trained.unbounded) {
         progress(Event::Warning(&advice));
     }
@@ -80,11 +90,13 @@ fn conclude<M>(
         converged: trained.stop_reason.converged(),
         stop_reason: trained.stop_reason,
         objective: trained.objective,
-        iterations: log.history.last().map_or(0, |(iteration, _)| iteration.number),
+        iterations: log.iterations(),
         weights: trained.weight_counts[0],
         nonzero_weights: trained.weight_counts[1],
         optimizer: trained.optimizer.name(),
         method: trained.method,
+        ranks: job.control.cluster.size(),
+        threads: rayon::current_num_threads(),
         network: trained.network,
         sampling: trained.sampling,
         seconds: log.seconds,
@@ -93,7 +105,7 @@ fn conclude<M>(
         sweep: job.chosen_by.clone(),
         warnings: warnings(),
     };
-    let history = log.history.iter().map(|(iteration, seconds)| {
+    let history = log.record.history.iter().map(|(iteration, seconds)| {
         [
             Cell::Count(iteration.number),
             Cell::Number(iteration.objective),
@@ -111,16 +123,20 @@ fn conclude<M>(
             csv(["iteration", "objective", "gradient_norm", "step", "seconds"], history).into(),
         ),
         ("job.toml", saved_job::to_toml(job, &query).into()),
-        // The summary is last, and so marks a whole run.
+        // The summary is last, and so marks whole results.
         (
-            "summary.json",
+            folder::SUMMARY,
             (serde_json::to_string_pretty(&summary).expect("a summary has only text keys") + "\n")
                 .into(),
         ),
     ]);
-    folder::write(&job.output, &files)?;
-    validation.transpose()?;
-    test.transpose()?;
+    let has_failed = [&validation, &test].iter().any(|scores| matches!(scores, Some(Err(_))));
+    let is_finished = !has_failed && summary.stop_reason != StopReason::Interrupted;
+    let state = is_finished.then(|| State::Finished(trained.weights.clone()));
+    job.control
+        .cluster
+        .agree(log.keeper.as_mut().map_or(Ok(()), |keeper| keeper.write(files, state)))?;
+    job.control.cluster.agree(validation.transpose().and(test.transpose()))?;
     Ok(Run { model, weights: trained.weights, summary })
 }
 
@@ -144,7 +160,7 @@ fn advice(stop_reason: StopReason, unbounded: &[String]) -> Option<String> {
             )
         }
         StopReason::ChainsDidNotMix => {
-            "the weights may be far from the optimum. Raise train.l2, set inference.method = \"auto\", or set train.objective = \"pseudo-likelihood\""
+            "the weights may be far from the optimum. Raise train.l2, or set inference.method = \"auto\"; a Markov logic network can also be trained by pseudo-likelihood"
         }
         StopReason::WithinNoiseNearData => {
             "the model has modes that chains cannot cross, as transitivity rules make. So they were restarted at the data for each step (contrastive divergence), and the weights fit the likelihood only among the worlds near the data. Judge them on held-out data"
@@ -154,6 +170,9 @@ fn advice(stop_reason: StopReason, unbounded: &[String]) -> Option<String> {
         }
         StopReason::Stalled => {
             "features on very different scales are the usual cause. Rescale them, or set train.optimizer = \"lbfgs\""
+        }
+        StopReason::Interrupted => {
+            "the model so far and a checkpoint are saved. Run the same command to go on"
         }
         StopReason::IterationLimit => {
             "the weights are not yet at the optimum. Raise train.max_iterations"

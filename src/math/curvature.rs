@@ -5,11 +5,13 @@
 
 use std::sync::Arc;
 
-use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ShapeBuilder};
+use ndarray::{Array2, ArrayView1, ArrayView2, ShapeBuilder};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::linear::{add_scaled, dot, inverse_diagonal};
 use super::{Draws, Rows};
+use crate::cluster::Cluster;
 
 /// Up to this dimension the sum is kept as one matrix; beyond it, as its parts.
 pub(crate) const DENSE_LIMIT: usize = 256;
@@ -23,7 +25,7 @@ const LEAST_GAIN: f64 = 0.1;
 pub(crate) type Basis = Arc<Rows<(u32, f64)>>;
 
 /// What a [`Curvature`] is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Purpose {
     /// Choosing steps. With many weights, parts may be approximated.
     Steps,
@@ -33,7 +35,7 @@ pub(crate) enum Purpose {
     Errors,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 enum Spread {
     Independent,
     /// `F`, where the covariance is `F'F`.
@@ -41,7 +43,7 @@ enum Spread {
     Draws(Draws),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Part {
     basis: Basis,
     variances: Vec<f64>,
@@ -100,7 +102,7 @@ fn reweighted(mut scores: Vec<f32>, tilt: Option<f64>) -> (f64, Vec<f32>) {
 }
 
 /// A positive semidefinite matrix `H`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Curvature {
     dimension: usize,
     purpose: Purpose,
@@ -108,13 +110,32 @@ pub(crate) struct Curvature {
     parts: Vec<Part>,
     /// Coordinates whose rows and columns count as zero.
     frozen: Vec<usize>,
+    /// What the parts are multiplied by.
+    scale: f64,
+    /// The ranks whose parts add up to the whole, if any has some.
+    #[serde(skip)]
+    cluster: Cluster,
+}
+
+impl Default for Curvature {
+    fn default() -> Self {
+        Self::zero(0, Purpose::Steps)
+    }
 }
 
 impl Curvature {
     pub fn zero(dimension: usize, purpose: Purpose) -> Self {
         let is_dense = dimension <= DENSE_LIMIT || purpose == Purpose::Errors;
         let dense = is_dense.then(|| Array2::zeros((dimension, dimension)));
-        Self { dimension, purpose, dense, parts: Vec::new(), frozen: Vec::new() }
+        Self {
+            dimension,
+            purpose,
+            dense,
+            parts: Vec::new(),
+            frozen: Vec::new(),
+            scale: 1.0,
+            cluster: Cluster::default(),
+        }
     }
 
     /// If not, a part whose covariance is dear may be added as [independent](Self::add_independent).
@@ -128,7 +149,7 @@ impl Curvature {
 
     /// Whether it is one matrix and nothing else.
     pub fn is_invertible(&self) -> bool {
-        self.dense.is_some() && self.parts.is_empty()
+        self.dense.is_some() && self.parts.is_empty() && self.cluster.is_alone()
     }
 
     /// Adds statistics that have these variances and are not correlated.
@@ -154,6 +175,9 @@ impl Curvature {
         match &mut self.dense {
             Some(dense) => add_product(dense, basis, factor.view()),
             None => {
+                // A checkpoint restores arrays by rows, and the order of a product's sums follows
+                // the layout.
+                let factor = factor.as_standard_layout().into_owned();
                 let variances = factor.columns().into_iter().map(|column| column.dot(&column));
                 let (basis, variances) = (basis.clone(), variances.collect());
                 self.parts.push(Part { basis, variances, spread: Spread::Factor(factor) });
@@ -189,6 +213,29 @@ impl Curvature {
         }
     }
 
+    /// Makes it `scale` times the sum over these ranks. Parts stay where they are, so products with
+    /// them are then collective calls.
+    pub fn spread_over(&mut self, cluster: &Cluster, scale: f64) {
+        if let Some(entries) = self.dense.as_mut().and_then(Array2::as_slice_mut) {
+            cluster.sum(entries);
+            entries.iter_mut().for_each(|entry| *entry *= scale);
+        }
+        self.scale = scale;
+        self.rejoin(cluster);
+    }
+
+    /// Finds the other ranks' parts, as after reading it from a checkpoint.
+    pub fn rejoin(&mut self, cluster: &Cluster) {
+        if cluster.any(!self.parts.is_empty()) {
+            self.cluster = cluster.clone();
+        }
+    }
+
+    /// Whether products with it are collective calls, which threads must not make.
+    pub fn is_spread(&self) -> bool {
+        !self.cluster.is_alone()
+    }
+
     /// Makes these rows and columns zero.
     pub fn freeze(&mut self, coordinates: &[usize]) {
         self.frozen = coordinates.to_vec();
@@ -205,21 +252,26 @@ impl Curvature {
     /// `log E[exp(-t step.v)] / t^2` over its draws, with `v` centred: at `t = 1`, the likelihood of
     /// the reweighted sample (Geyer and Thompson, 1992), and as `t` falls, the quadratic again.
     pub fn remainder(&self, step: &[f64], tilts: Option<&[f64]>, gradient: &mut [f64]) -> f64 {
-        let product = match &self.dense {
-            Some(dense) => dense.dot(&ArrayView1::from(step)),
-            None => Array1::zeros(self.dimension),
-        };
-        gradient.iter_mut().zip(product).for_each(|(slope, entry)| *slope = entry);
-        let mut value = dot(step, gradient) / 2.0;
+        gradient.fill(0.0);
+        let mut value = 0.0;
         let solve = |(at, part): (usize, &Part)| part.remainder(step, tilts.map(|tilts| tilts[at]));
         let solved: Vec<_> = self.parts.par_iter().enumerate().map(solve).collect();
         for (part, (share, slopes)) in self.parts.iter().zip(solved) {
-            value += share;
+            value += self.scale * share;
             for (entries, slope) in part.basis.iter().zip(slopes) {
-                entries
-                    .iter()
-                    .for_each(|&(weight, factor)| gradient[weight as usize] += factor * slope);
+                entries.iter().for_each(|&(weight, factor)| {
+                    gradient[weight as usize] += self.scale * factor * slope
+                });
             }
+        }
+        self.cluster.sum(gradient);
+        value = self.cluster.total(value);
+        for ((slope, entry), row) in
+            gradient.iter_mut().zip(step).zip(self.dense.iter().flat_map(|dense| dense.rows()))
+        {
+            let product = row.dot(&ArrayView1::from(step));
+            *slope += product;
+            value += entry * product / 2.0;
         }
         self.frozen.iter().for_each(|&coordinate| gradient[coordinate] = 0.0);
         value
@@ -234,15 +286,19 @@ impl Curvature {
 
     /// Exact for one matrix. For parts, it is as if their statistics were not correlated.
     pub fn diagonal(&self) -> Vec<f64> {
-        let zeros = || vec![0.0; self.dimension];
-        let mut diagonal = self.dense.as_ref().map_or_else(zeros, |dense| dense.diag().to_vec());
+        let mut diagonal = vec![0.0; self.dimension];
         for part in &self.parts {
             for (entries, variance) in part.basis.iter().zip(&part.variances) {
                 for &(weight, factor) in entries {
-                    diagonal[weight as usize] += variance * factor * factor;
+                    diagonal[weight as usize] += self.scale * variance * factor * factor;
                 }
             }
         }
+        self.cluster.sum(&mut diagonal);
+        diagonal
+            .iter_mut()
+            .zip(self.dense.iter().flat_map(|dense| dense.diag()))
+            .for_each(|(sum, entry)| *sum += entry);
         self.frozen.iter().for_each(|&coordinate| diagonal[coordinate] = 0.0);
         diagonal
     }

@@ -2,6 +2,7 @@
 
 use ndarray::Array2;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::lanes::{LANES, vectorized};
 
@@ -11,7 +12,7 @@ const TASK_ENTRIES: usize = 1 << 17;
 const STRIPE: usize = 8 * LANES;
 
 /// For each statistic, its distance from its mean in each draw. Draws come in whole words.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Draws {
     pub count: usize,
     pub deviations: Vec<f32>,

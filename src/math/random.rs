@@ -4,11 +4,12 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, u32x16};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
+use serde::{Deserialize, Serialize};
 
 use super::lanes::{Lanes, QUARTER, quarters};
 
 /// A node in a tree of independent streams, whose root is the job's seed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Key(u64);
 
 impl Key {

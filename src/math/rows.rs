@@ -2,8 +2,10 @@
 
 use std::ops::{Index, Range};
 
+use serde::{Deserialize, Serialize};
+
 /// Offsets are 32 bits wide. Whatever fills a table from user input bounds its size first.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Rows<T> {
     starts: Vec<u32>,
     items: Vec<T>,

@@ -1,5 +1,7 @@
 //! A world: its constants and the facts that `.db` files and tables state about them.
 
+use std::path::PathBuf;
+
 use super::program::Program;
 use super::schema::{Domain, Schema, intern};
 
@@ -20,6 +22,8 @@ pub(crate) struct World {
     pub(super) domains: Vec<Domain>,
     /// By predicate.
     pub(super) facts: Vec<Facts>,
+    /// The files that its fact files include.
+    pub included: Vec<PathBuf>,
 }
 
 impl World {

@@ -34,7 +34,9 @@ pub(crate) fn included_files<'a>(files: impl Iterator<Item = &'a PathBuf>) -> Ve
 #[derive(Clone, Debug, Default)]
 pub(super) struct Includes {
     /// Each is read once, however many files name it.
-    pub seen: Vec<PathBuf>,
+    seen: Vec<PathBuf>,
+    /// Those that a directive has named.
+    pub named: Vec<PathBuf>,
     /// Those being read, outermost first.
     open: Vec<PathBuf>,
 }
@@ -55,7 +57,7 @@ impl Includes {
     /// The file that the directive at `offset` names, in quotes and relative to its own file, and
     /// which must have one of these extensions. None if it has been read already.
     pub fn open(
-        &self,
+        &mut self,
         from: &Source,
         offset: usize,
         quoted: &str,
@@ -93,6 +95,7 @@ impl Includes {
         } else if self.seen.contains(&canonical) {
             Ok(None)
         } else {
+            self.named.push(canonical);
             Source::read(path).map(Some)
         }
     }

@@ -8,12 +8,13 @@
 //! which is `E[n] - n(data)` in true groundings. The Hessian is then the covariance of `v`.
 
 use super::ground::Names;
+use crate::cluster::to_bytes;
 use crate::error::Result;
 use crate::infer::{Diagnostics, Effort, Engine, Layout, Method, Network, Obstacle, Subnetwork};
 use crate::math::linear::{add_scaled, dot};
 use crate::math::random::Key;
 use crate::math::{Curvature, Purpose};
-use crate::optim::{Expansion, Objective, SecondOrder};
+use crate::optim::{Chains, Expansion, Objective, SecondOrder, Share};
 
 pub(crate) struct Likelihood {
     free: Engine,
@@ -23,6 +24,9 @@ pub(crate) struct Likelihood {
     observed: Vec<f64>,
     /// What the Hessians of [`SecondOrder::expand`] are for.
     pub purpose: Purpose,
+    share: Share,
+    /// On all ranks.
+    is_exact: bool,
     /// How the chains fared in the last expansion, and in the last that was not rejected.
     latest: Option<Diagnostics>,
     kept: Option<Diagnostics>,
@@ -58,32 +62,45 @@ impl Likelihood {
         let clamped = Engine::new(given.network, method, key.child(1))
             .map_err(|obstacle| explain(obstacle.renumbered(&given.atoms)))?;
         Ok(Self {
+            is_exact: free.is_exact() && clamped.is_exact(),
             free,
             clamped,
             observed: given.violations,
             purpose: Purpose::Steps,
+            share: Share::default(),
             latest: None,
             kept: None,
         })
     }
 
     pub fn is_exact(&self) -> bool {
-        self.free.is_exact() && self.clamped.is_exact()
+        self.is_exact
+    }
+
+    /// Makes this one rank's part of the likelihood.
+    pub fn join(&mut self, share: Share) {
+        self.is_exact = !share.cluster.any(!self.is_exact);
+        self.share = share;
     }
 
     /// How the chains fared where training ended.
     pub fn diagnostics(&self) -> Option<Diagnostics> {
-        self.latest
+        self.share.cluster.gather(self.latest).into_iter().flatten().reduce(Diagnostics::worst)
     }
 
     pub fn layout(&mut self, weights: &[f64]) -> Layout {
-        self.free.layout(weights)
+        let layout = self.free.layout(weights);
+        if self.share.is_copy {
+            return layout;
+        }
+        self.share.cluster.gather(layout).into_iter().fold(Layout::default(), Layout::beside)
     }
 
     /// Gets ready for many evaluations. Chains start at `data`, a sample of the model being fitted.
     pub fn begin_training(&mut self, weights: &[f64], data: Option<&[bool]>) {
-        self.free.begin_training(weights, data);
-        self.clamped.begin_training(weights, None);
+        let copies = if self.share.is_copy { self.share.cluster.size() } else { 1 };
+        self.free.begin_training(weights, data, copies);
+        self.clamped.begin_training(weights, None, copies);
     }
 
     /// Gives up on the chains that do not mix, for contrastive divergence.
@@ -134,9 +151,12 @@ impl Likelihood {
 
     /// The Hessian as one matrix: the covariance of `v`, less its covariance given the data.
     pub fn information(&mut self, weights: &[f64]) -> Curvature {
-        self.slope(weights, Effort::Step, Some(Purpose::Errors))
+        let mut curvature = self
+            .slope(weights, Effort::Step, Some(Purpose::Errors))
             .curvature
-            .expect("it was asked for")
+            .expect("it was asked for");
+        self.share.whole_curvature(&mut curvature);
+        curvature
     }
 }
 
@@ -158,7 +178,21 @@ impl Objective for Likelihood {
     fn evaluate(&mut self, weights: &[f64], gradient: &mut [f64]) -> f64 {
         let slope = self.slope(weights, Effort::Step, None);
         gradient.copy_from_slice(&slope.gradient);
-        slope.loss.unwrap_or(f64::NAN)
+        self.share.whole(slope.loss, gradient).unwrap_or(f64::NAN)
+    }
+}
+
+impl Chains for Likelihood {
+    fn saved(&self) -> Vec<u8> {
+        to_bytes(&(self.free.checkpoint(), self.clamped.checkpoint(), self.latest))
+    }
+
+    fn restore(&mut self, saved: &[u8]) {
+        if let Ok((free, clamped, latest)) = postcard::from_bytes(saved) {
+            self.free.resume(free);
+            self.clamped.resume(clamped);
+            self.latest = latest;
+        }
     }
 }
 
@@ -171,7 +205,14 @@ impl SecondOrder for Likelihood {
         let curvature = curvature.expect("it was asked for");
         self.latest = diagnostics;
         let work = (self.free.step_work() + self.clamped.step_work()) as f64;
-        Expansion { loss, gradient, curvature, noise, trusted: is_usable, work }
+        self.share.whole_expansion(Expansion {
+            loss,
+            gradient,
+            curvature,
+            noise,
+            trusted: is_usable,
+            work,
+        })
     }
 
     fn conclude(&mut self, kept: bool) {

@@ -218,9 +218,9 @@ impl Program {
         self.rules.iter().filter(|rule| !rule.is_hard())
     }
 
-    /// Every file that it was read from, but for fact files.
-    pub fn files(&self) -> &[PathBuf] {
-        &self.includes.seen
+    /// The files that its `#include`s name.
+    pub fn included(&self) -> &[PathBuf] {
+        &self.includes.named
     }
 
     /// The formula as it was written, of which this rule may be a copy or a clause.

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use crate::infer::{Class, Conflict, Constraint, Network};
 use crate::math::linear::add_scaled;
 use crate::math::{Basis, Curvature, Purpose, Rows, block_length};
-use crate::optim::{Expansion, Objective, SecondOrder};
+use crate::optim::{Chains, Expansion, Objective, SecondOrder, Share};
 
 /// Fewer sites than this, or fewer entries in their changes, are not worth a task.
 const LEAST_SITES: usize = 4096;
@@ -29,6 +29,7 @@ pub(crate) struct PseudoLikelihood {
     changes: Basis,
     /// Each term's rows, and its mass.
     terms: Vec<(Range<usize>, f64)>,
+    pub share: Share,
 }
 
 impl PseudoLikelihood {
@@ -65,7 +66,7 @@ impl PseudoLikelihood {
             }
             terms.push((first..changes.len(), mass));
         }
-        Ok(Self { changes: changes.into(), terms })
+        Ok(Self { changes: changes.into(), terms, share: Share::default() })
     }
 
     /// A term's loss. It overwrites `chances` with the probability of each of its changes.
@@ -180,8 +181,17 @@ impl<'a> Merger<'a> {
     }
 }
 
+impl Chains for PseudoLikelihood {}
+
 impl Objective for PseudoLikelihood {
     fn evaluate(&mut self, weights: &[f64], gradient: &mut [f64]) -> f64 {
+        self.share.whole(Some(self.own(weights, gradient)), gradient).unwrap_or(f64::NAN)
+    }
+}
+
+impl PseudoLikelihood {
+    /// This rank's part of the loss. It overwrites `gradient`.
+    fn own(&self, weights: &[f64], gradient: &mut [f64]) -> f64 {
         let (entries, count) = (self.changes.items().len().max(1), self.terms.len());
         let least = (count * LEAST_ENTRIES.max(8 * weights.len())).div_ceil(entries).max(1);
         let sum_block = |terms: &[(Range<usize>, f64)]| {
@@ -208,7 +218,7 @@ impl SecondOrder for PseudoLikelihood {
     /// The Hessian leaves out the correlation between a block's other values, which steps can bear.
     fn expand(&mut self, weights: &[f64]) -> Expansion {
         let mut gradient = vec![0.0; weights.len()];
-        let loss = Some(self.evaluate(weights, &mut gradient));
+        let loss = Some(self.own(weights, &mut gradient));
         let (mut variances, mut chances) = (Vec::new(), Vec::new());
         for (rows, mass) in &self.terms {
             self.term(rows.clone(), weights, &mut chances);
@@ -216,6 +226,13 @@ impl SecondOrder for PseudoLikelihood {
         }
         let mut curvature = Curvature::zero(weights.len(), Purpose::Steps);
         curvature.add_independent(&self.changes, variances);
-        Expansion { loss, gradient, curvature, noise: Vec::new(), trusted: true, work: 0.0 }
+        self.share.whole_expansion(Expansion {
+            loss,
+            gradient,
+            curvature,
+            noise: Vec::new(),
+            trusted: true,
+            work: 0.0,
+        })
     }
 }

@@ -77,6 +77,7 @@ impl World {
             name: if names.is_empty() { "the empty input".into() } else { names.join(" + ") },
             domains: schema.types.values().cloned().collect(),
             facts: vec![Facts::default(); predicates],
+            included: Vec::new(),
         };
         let seen = vec![HashTable::new(); predicates];
         let mut reader =
@@ -93,7 +94,7 @@ impl World {
                 reader.add_row(predicate, constants, truth, file, offset)
             })?;
         }
-        Ok(reader.world)
+        Ok(Self { included: reader.includes.named, ..reader.world })
     }
 
     /// Reads several worlds at once. Of several errors, it returns the first world's.

@@ -1,6 +1,6 @@
 //! Weights measured from where the penalty wants them, with some held there.
 
-use super::objective::{Expansion, Objective, SecondOrder};
+use super::objective::{Chains, Expansion, Objective, SecondOrder};
 use crate::math::linear::add_scaled;
 
 /// Optimisers see *offsets* from a centre, and penalise those. A fixed weight's offset starts at
@@ -46,6 +46,16 @@ impl Objective for Anchored<'_> {
         let loss = self.loss.evaluate(&self.anchor.weights(offsets), gradient);
         self.anchor.hold(gradient);
         loss
+    }
+}
+
+impl Chains for Anchored<'_> {
+    fn saved(&self) -> Vec<u8> {
+        self.loss.saved()
+    }
+
+    fn restore(&mut self, saved: &[u8]) {
+        self.loss.restore(saved);
     }
 }
 

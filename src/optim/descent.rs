@@ -8,8 +8,10 @@ use std::ops::Range;
 
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
-use super::objective::Penalty;
+use super::objective::{Chains, Penalty};
+use crate::cluster::Cluster;
 use crate::math::random::Key;
 
 /// Batches are prepared together, on all threads, until they hold this many instances.
@@ -22,8 +24,9 @@ const LEAST_STEPS: usize = 16;
 /// Where AdaGrad's trials begin: the size of a weight's first step.
 const ADAPTIVE_RATE: f64 = 0.25;
 
-/// A loss that is a sum over instances.
-pub(crate) trait Stochastic: Sync {
+/// A loss that is a sum over instances. In a cluster, these are the ones [dealt](Cluster::dealt) to
+/// this rank.
+pub(crate) trait Stochastic: Chains + Sync {
     type Batch: Send;
 
     fn instance_count(&self) -> usize;
@@ -48,7 +51,7 @@ pub(crate) trait Stochastic: Sync {
 }
 
 /// How the rate `r` falls with the step `k = 1, 2, ...`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Schedule {
     Constant,
     /// `r / (1 + decay k)`
@@ -58,7 +61,7 @@ pub(crate) enum Schedule {
 }
 
 /// What is `None` here is chosen automatically.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Pace {
     pub batch_size: usize,
     pub shuffle: bool,
@@ -68,7 +71,7 @@ pub(crate) struct Pace {
 }
 
 /// The penalty's effect on an untouched weight, from the last time that all were up to date.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Drift {
     /// The product of the steps' `1 - rate l2 / N`, and its inverse.
     shrinkage: f64,
@@ -81,6 +84,7 @@ struct Drift {
 
 const NO_DRIFT: Drift = Drift { shrinkage: 1.0, growth: 1.0, threshold: 0.0, rates: 0.0 };
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Descent {
     pace: Pace,
     /// Divided by the number of instances.
@@ -96,6 +100,10 @@ pub(crate) struct Descent {
     stamps: Vec<u32>,
     drifts: Vec<Drift>,
     steps: u64,
+    /// Over all ranks.
+    instance_count: usize,
+    #[serde(skip)]
+    pub cluster: Cluster,
 }
 
 impl Descent {
@@ -105,9 +113,9 @@ impl Descent {
         penalty: Penalty,
         pace: Pace,
         adaptive: bool,
-        key: Key,
+        (key, cluster): (Key, &Cluster),
     ) -> Self {
-        let count = loss.instance_count();
+        let count = cluster.total(loss.instance_count() as f64) as usize;
         let begin = |weights: Vec<f64>, rate: f64| Self {
             pace,
             penalty: penalty.scaled((count as f64).recip()),
@@ -119,13 +127,18 @@ impl Descent {
             stamps: vec![0; weights.len()],
             drifts: vec![NO_DRIFT],
             steps: 0,
+            instance_count: count,
+            cluster: cluster.clone(),
             weights,
         };
         let rate = pace.rate.unwrap_or_else(|| {
             let first = if adaptive {
                 ADAPTIVE_RATE
             } else {
-                loss.safe_rate(&weights).min(0.5 * count as f64 / penalty.l2)
+                cluster
+                    .gather(loss.safe_rate(&weights))
+                    .into_iter()
+                    .fold(0.5 * count as f64 / penalty.l2, f64::min)
             };
             let mut sample: Vec<u32> = (0..count as u32).collect();
             sample.shuffle(&mut key.child(0).generator());
@@ -133,8 +146,12 @@ impl Descent {
             best_rate(first, |rate| {
                 let mut trial = begin(weights.clone(), rate);
                 trial.run(loss, &sample)?;
-                let after =
-                    loss.accumulate(&loss.batch(&sample), &trial.weights, &mut trial.gradient)?;
+                let batch = trial.batch(loss, &sample);
+                let after = cluster.known_total(loss.accumulate(
+                    &batch,
+                    &trial.weights,
+                    &mut trial.gradient,
+                ))?;
                 Some(after + sample.len() as f64 * trial.penalty.value(&trial.weights))
             })
         });
@@ -148,7 +165,7 @@ impl Descent {
     /// One pass over the instances. Returns the sum of the batches' losses, each at the weights of
     /// its time, unless they were sampled.
     pub fn pass(&mut self, loss: &mut impl Stochastic) -> Option<f64> {
-        let mut order: Vec<u32> = (0..loss.instance_count() as u32).collect();
+        let mut order: Vec<u32> = (0..self.instance_count as u32).collect();
         if self.pace.shuffle {
             order.shuffle(&mut self.key.child(1 + self.steps).generator());
         }
@@ -159,13 +176,42 @@ impl Descent {
         let (size, mut total) = (self.pace.batch_size.min(order.len()), Some(0.0));
         for instances in order.chunks(size * PREPARED_INSTANCES.div_ceil(size).max(8)) {
             let batches: Vec<L::Batch> =
-                instances.par_chunks(size).map(|instances| loss.batch(instances)).collect();
+                instances.par_chunks(size).map(|instances| self.batch(loss, instances)).collect();
             for (batch, instances) in batches.iter().zip(instances.chunks(size)) {
                 let part = self.step(loss, batch, (instances.len() as f64).recip());
                 total = total.zip(part).map(|(total, part)| total + part);
             }
         }
         self.catch_up_all();
+        total
+    }
+
+    /// This rank's part of a batch.
+    fn batch<L: Stochastic>(&self, loss: &L, instances: &[u32]) -> L::Batch {
+        let (rank, size) = (self.cluster.rank() as u32, self.cluster.size() as u32);
+        let own = instances.iter().filter(|&&instance| instance % size == rank);
+        loss.batch(&Vec::from_iter(own.map(|instance| instance / size)))
+    }
+
+    /// Adds in the other ranks' parts of a batch's gradient and loss, and brings the weights that they
+    /// touch up to date. Only those weights' slopes are sent.
+    fn exchange(&mut self, touched: &mut Vec<Range<usize>>, value: Option<f64>) -> Option<f64> {
+        let slopes = touched
+            .iter()
+            .flat_map(Range::clone)
+            .map(|weight| std::mem::take(&mut self.gradient[weight]));
+        let slopes: Vec<f64> = slopes.collect();
+        let mut total = Some(0.0);
+        for (ranges, slopes, value) in self.cluster.gather((std::mem::take(touched), slopes, value))
+        {
+            let weights = ranges.iter().flat_map(Range::clone);
+            weights.zip(slopes).for_each(|(weight, slope)| self.gradient[weight] += slope);
+            touched.extend(ranges.into_iter().filter(|range| !range.is_empty()));
+            total = total.zip(value).map(|(total, value)| total + value);
+        }
+        touched.sort_by_key(|range| range.start);
+        touched.dedup();
+        touched.iter().for_each(|range| self.catch_up(range.clone()));
         total
     }
 
@@ -198,15 +244,23 @@ impl Descent {
         if factor * last.shrinkage < 1e-4 {
             self.catch_up_all();
             let value = loss.accumulate(batch, &self.weights, &mut self.gradient);
+            self.cluster.sum(&mut self.gradient);
             self.update(0..self.weights.len(), rate, share);
-            return value;
+            return self.cluster.known_total(value);
         }
         loss.touched(batch).for_each(|range| self.catch_up(range));
-        let value = loss.accumulate(batch, &self.weights, &mut self.gradient);
+        let mut value = loss.accumulate(batch, &self.weights, &mut self.gradient);
+        let mut shared = (!self.cluster.is_alone()).then(|| loss.touched(batch).collect());
+        if let Some(touched) = &mut shared {
+            value = self.exchange(touched, value);
+        }
         let (shrinkage, growth) = (last.shrinkage * factor, last.growth / factor);
         let threshold = last.threshold + rate * self.penalty.l1 * growth;
         self.drifts.push(Drift { shrinkage, growth, threshold, rates: last.rates + rate });
-        loss.touched(batch).for_each(|range| self.update(range, rate, share));
+        match shared {
+            Some(touched) => touched.into_iter().for_each(|range| self.update(range, rate, share)),
+            None => loss.touched(batch).for_each(|range| self.update(range, rate, share)),
+        }
         value
     }
 
@@ -230,6 +284,7 @@ impl Descent {
             return;
         }
         let (then, now) = (self.drifts[stamp], self.drifts[last]);
+        self.stamps[range.clone()].fill(last as u32);
         self.penalty.for_each_run(
             range,
             #[inline(always)]

@@ -4,15 +4,19 @@
 //! and the gradient `g` (Chen, Wang and Zhou, 2014). So an iteration reads the stored vectors
 //! twice, on all threads: once for the new products, and once to add up the direction. They are
 //! kept in `f32`, block by block, which halves that traffic and only perturbs an approximation.
+//! In a cluster, each rank keeps a run of the blocks.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::lbfgs::Point;
 use super::objective::Penalty;
+use crate::cluster::Cluster;
 use crate::math::lanes::{quarters, vectorized};
 use crate::math::linear::{dot, largest_magnitude};
 
@@ -26,7 +30,8 @@ const SMALL_MEMORY: usize = 20;
 const SMALL_DIMENSION: usize = 20_000;
 
 /// One block of every stored vector.
-struct Block {
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Block {
     /// The inverse Hessian's assumed diagonal `D`, up to a common factor.
     scales: Vec<f32>,
     /// For each slot, `s` and `y`.
@@ -34,7 +39,7 @@ struct Block {
 }
 
 /// A remembered step's inner products.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Products {
     slot: usize,
     /// `s.g` and `y.Dg`.
@@ -43,32 +48,62 @@ struct Products {
     with_change: VecDeque<[f64; 2]>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct History {
     penalty: Penalty,
-    blocks: Vec<Block>,
+    #[serde(skip)]
+    cluster: Cluster,
+    /// This rank's.
+    #[serde(skip)]
+    pub blocks: Vec<Block>,
     memory: usize,
     /// Oldest first.
     steps: VecDeque<Products>,
-    /// `g`, the penalised gradient at the present point.
+    /// `g`, the penalised gradient at the present point. Without L1, only this rank's part is kept up.
+    #[serde(skip)]
     slopes: Vec<f64>,
     gradient_norm: f64,
 }
 
 impl History {
-    pub fn new(point: &Point, diagonal: &[f64], penalty: Penalty) -> Self {
+    pub fn new(point: &Point, diagonal: &[f64], penalty: Penalty, cluster: &Cluster) -> Self {
         let slopes = penalty.slopes(&point.weights, &point.loss_gradient);
         let memory = if slopes.len() <= SMALL_DIMENSION { SMALL_MEMORY } else { MEMORY };
 
         let block = |_| Block { scales: Vec::new(), pairs: vec![Default::default(); memory] };
-        let (blocks, gradient_norm) =
-            (slopes.chunks(BLOCK).map(block).collect(), dot(&slopes, &slopes).sqrt());
-        let mut history =
-            Self { penalty, blocks, memory, steps: VecDeque::new(), slopes, gradient_norm };
+        let (blocks, gradient_norm) = (
+            cluster.run_of(slopes.len().div_ceil(BLOCK)).map(block).collect(),
+            dot(&slopes, &slopes).sqrt(),
+        );
+        let mut history = Self {
+            penalty,
+            cluster: cluster.clone(),
+            blocks,
+            memory,
+            steps: VecDeque::new(),
+            slopes,
+            gradient_norm,
+        };
         history.precondition(diagonal);
         history
     }
 
+    /// After it was read from a checkpoint, takes this rank's part of all the blocks.
+    pub fn rejoin(&mut self, cluster: &Cluster, mut blocks: Vec<Block>, point: &Point) {
+        self.slopes = self.penalty.slopes(&point.weights, &point.loss_gradient);
+        (self.cluster, self.blocks) =
+            (cluster.clone(), blocks.drain(cluster.run_of(blocks.len())).collect());
+    }
+
+    /// The weights of this rank's blocks.
+    fn own(&self) -> Range<usize> {
+        let (count, blocks) =
+            (self.slopes.len(), self.cluster.run_of(self.slopes.len().div_ceil(BLOCK)));
+        count.min(blocks.start * BLOCK)..count.min(blocks.end * BLOCK)
+    }
+
     pub fn precondition(&mut self, diagonal: &[f64]) {
+        let (own, diagonal) = (self.own(), &diagonal[self.own()]);
         // A weight with no curvature here may well have some nearby.
         let floor = self.penalty.l2.max(1e-2);
         self.blocks.par_iter_mut().zip(diagonal.par_chunks(BLOCK)).for_each(|(block, diagonal)| {
@@ -81,7 +116,7 @@ impl History {
         let slots: Vec<usize> = self.steps.drain(..).map(|step| step.slot).collect();
         for slot in slots {
             let slots = self.slots_and(slot);
-            let blocks = self.blocks.par_iter().zip(self.slopes.par_chunks(BLOCK));
+            let blocks = self.blocks.par_iter().zip(self.slopes[own.clone()].par_chunks(BLOCK));
             let sums = blocks
                 .map(|(block, slopes)| vectorized!(simd => block.products(simd, &slots, slopes)))
                 .collect();
@@ -118,10 +153,10 @@ impl History {
         let slot = (0..self.memory)
             .find(|&slot| self.steps.iter().all(|step| step.slot != slot))
             .unwrap_or(0);
-        let (slots, penalty) = (self.slots_and(slot), self.penalty);
+        let (slots, penalty, own) = (self.slots_and(slot), self.penalty, self.own());
         let update = |(index, (block, slopes)): (usize, (&mut Block, &mut [f64]))| {
             vectorized!(simd => {
-            let (first, [steps, changes]) = (index * BLOCK, &mut block.pairs[slot]);
+            let (first, [steps, changes]) = (own.start + index * BLOCK, &mut block.pairs[slot]);
                 steps.resize(block.scales.len(), 0.0);
             changes.resize(block.scales.len(), 0.0);
                 let mut moves = [0.0; BLOCK];
@@ -143,11 +178,22 @@ impl History {
                 (block.products(simd, &slots, slopes), (dot(slopes, slopes), largest_magnitude(&moves[..slopes.len()])))
             })
         };
-        let blocks = self.blocks.par_iter_mut().zip(self.slopes.par_chunks_mut(BLOCK)).enumerate();
+        let blocks = self
+            .blocks
+            .par_iter_mut()
+            .zip(self.slopes[own.clone()].par_chunks_mut(BLOCK))
+            .enumerate();
         let (sums, sizes): (_, Vec<(f64, f64)>) = blocks.map(update).unzip();
         self.push(slot, sums);
-        self.gradient_norm = sizes.iter().map(|size| size.0).sum::<f64>().sqrt();
-        sizes.iter().fold(0.0, |largest, size| size.1.max(largest))
+        self.gradient_norm = self.cluster.total(sizes.iter().map(|size| size.0).sum()).sqrt();
+        if penalty.l1 > 0.0 {
+            // The search of OWL-QN reads all the slopes, and not only this rank's.
+            self.slopes[..own.start].fill(0.0);
+            self.slopes[own.end..].fill(0.0);
+            self.cluster.sum(&mut self.slopes);
+        }
+        let largest = sizes.iter().fold(0.0, |largest, size| size.1.max(largest));
+        self.cluster.gather(largest).into_iter().fold(0.0, f64::max)
     }
 
     /// Adds up the blocks' products, and keeps the newest step if it shows positive curvature.
@@ -159,6 +205,7 @@ impl History {
                 .zip(block.as_flattened())
                 .for_each(|(sum, part)| *sum += part);
         }
+        self.cluster.sum(sums.as_flattened_mut());
         let with_change: VecDeque<[f64; 2]> = sums.iter().map(|sum| [sum[2], sum[3]]).collect();
         let usable = with_change
             .back()
@@ -190,9 +237,10 @@ impl History {
                 - (gamma * (steps[i].with_gradient[1] - removed) + added) / products(i, i)[0];
         }
 
+        let own = self.own();
         let fill = |(index, (block, direction)): (usize, (&Block, &mut [f64]))| {
             vectorized!(_simd => {
-                let first = index * BLOCK;
+                let first = own.start + index * BLOCK;
                 let slopes = &self.slopes[first..first + direction.len()];
                 direction.copy_from_slice(slopes);
                 for (step, alpha) in steps.iter().zip(&alphas) {
@@ -214,11 +262,14 @@ impl History {
         let slopes: Vec<f64> = self
             .blocks
             .par_iter()
-            .zip(direction.par_chunks_mut(BLOCK))
+            .zip(direction[own.clone()].par_chunks_mut(BLOCK))
             .enumerate()
             .map(fill)
             .collect();
-        slopes.iter().sum()
+        direction[..own.start].fill(0.0);
+        direction[own.end..].fill(0.0);
+        self.cluster.sum(direction);
+        self.cluster.total(slopes.iter().sum())
     }
 }
 

@@ -3,10 +3,12 @@
 use std::collections::VecDeque;
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
-use super::history::{BLOCK, History};
+use super::history::{BLOCK, Block, History};
 use super::line_search::{DECREASE, MOST_TRIALS, Trial, strong_wolfe};
 use super::objective::{Iteration, Objective, Penalty, StopReason};
+use crate::cluster::Cluster;
 use crate::math::lanes::vectorized;
 use crate::math::linear::{dot, largest_magnitude};
 
@@ -14,7 +16,7 @@ use crate::math::linear::{dot, largest_magnitude};
 const SPAN: usize = 10;
 
 /// When to stop.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Tolerance {
     /// At a gradient of this norm.
     pub gradient: f64,
@@ -22,7 +24,7 @@ pub(crate) struct Tolerance {
     pub progress: f64,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Point {
     pub weights: Vec<f64>,
     pub loss_gradient: Vec<f64>,
@@ -30,12 +32,15 @@ pub(super) struct Point {
     value: f64,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Lbfgs {
     penalty: Penalty,
     tolerance: Tolerance,
     point: Point,
+    #[serde(skip)]
     trial: Point,
     history: History,
+    #[serde(skip)]
     direction: Vec<f64>,
     recent_values: VecDeque<f64>,
     iteration: Iteration,
@@ -51,6 +56,7 @@ impl Lbfgs {
         diagonal: &[f64],
         penalty: Penalty,
         tolerance: Tolerance,
+        cluster: &Cluster,
     ) -> Self {
         let zeros = || vec![0.0; weights.len()];
         let (direction, mut loss_gradient) = (zeros(), zeros());
@@ -58,7 +64,7 @@ impl Lbfgs {
         let value = objective.evaluate(&weights, &mut loss_gradient) + penalty.value(&weights);
         let point = Point { weights, loss_gradient, value };
         let mut optimizer = Self {
-            history: History::new(&point, diagonal, penalty),
+            history: History::new(&point, diagonal, penalty, cluster),
             iteration: Iteration { number: 0, objective: None, gradient_norm: None, step: 0.0 },
             recent_values: VecDeque::new(),
             stopped: None,
@@ -70,6 +76,17 @@ impl Lbfgs {
         };
         optimizer.arrive();
         optimizer
+    }
+
+    /// What a checkpoint must hold of this rank, besides the optimiser itself.
+    pub fn blocks(&self) -> &[Block] {
+        &self.history.blocks
+    }
+
+    /// Completes one that was read from a checkpoint, given all the blocks in order.
+    pub fn rejoin(&mut self, cluster: &Cluster, blocks: Vec<Block>) {
+        (self.trial, self.direction) = (self.point.clone(), vec![0.0; self.point.weights.len()]);
+        self.history.rejoin(cluster, blocks, &self.point);
     }
 
     /// Replaces the estimate of the Hessian's diagonal.
@@ -229,6 +246,7 @@ mod tests {
                 &[1.0; 30],
                 penalty,
                 Tolerance { gradient: 1e-7, progress: 0.0 },
+                &Cluster::default(),
             );
             while optimizer.stopped().is_none() {
                 optimizer.step(&mut bowl);

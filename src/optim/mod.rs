@@ -9,11 +9,13 @@ mod line_search;
 mod newton;
 mod objective;
 mod recession;
+mod share;
 
 pub(crate) use anchor::Anchor;
 pub(crate) use descent::{Descent, Pace, Schedule, Stochastic};
 pub(crate) use lbfgs::{Lbfgs, Tolerance};
 pub(crate) use newton::Newton;
-pub(crate) use objective::{Expansion, Objective, Penalty, SecondOrder};
+pub(crate) use objective::{Chains, Expansion, Objective, Penalty, SecondOrder};
 pub use objective::{Iteration, StopReason};
 pub(crate) use recession::{runaway_weights, unbounded_weights};
+pub(crate) use share::Share;

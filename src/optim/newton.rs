@@ -5,9 +5,11 @@
 //! when the model promises no more than it would if the gradient were pure noise.
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::lbfgs::{Lbfgs, Tolerance};
 use super::objective::{Expansion, Iteration, Objective, Penalty, SecondOrder, StopReason};
+use crate::cluster::Cluster;
 use crate::math::Curvature;
 use crate::math::linear::{add_scaled, dot, largest_magnitude};
 
@@ -29,10 +31,12 @@ const MOST_UNTRUSTED: usize = 12;
 const FEW_UNTRUSTED: usize = 3;
 const UNTRUSTED_WORK: f64 = 1e9;
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Newton {
     penalty: Penalty,
     tolerance: f64,
     weights: Vec<f64>,
+    #[serde(skip)]
     here: Expansion,
     /// The most that a step may change any weight.
     radius: f64,
@@ -67,6 +71,23 @@ impl Newton {
         };
         optimizer.arrive();
         optimizer
+    }
+
+    /// What a checkpoint must hold of this rank, besides the optimiser itself.
+    pub fn expansion(&self) -> &Expansion {
+        &self.here
+    }
+
+    /// Completes one that was read from a checkpoint. Without this rank's expansion, it makes another.
+    pub fn rejoin(
+        &mut self,
+        objective: &mut dyn SecondOrder,
+        cluster: &Cluster,
+        here: Option<Expansion>,
+    ) {
+        self.here = here.unwrap_or_else(|| objective.expand(&self.weights));
+        self.here.curvature.rejoin(cluster);
+        objective.conclude(true);
     }
 
     pub fn weights(&self) -> &[f64] {
@@ -179,7 +200,10 @@ impl Newton {
                 / 2.0
         };
         let probes = (NOISE_ENTRIES / self.weights.len().max(1)).clamp(2, NOISE_PROBES);
-        let promises: Vec<f64> = self.here.noise.par_iter().take(probes).map(promise).collect();
+        let promises: Vec<f64> = match self.here.curvature.is_spread() {
+            true => self.here.noise.iter().take(probes).map(promise).collect(),
+            false => self.here.noise.par_iter().take(probes).map(promise).collect(),
+        };
         promises.iter().sum::<f64>() / promises.len().max(1) as f64
     }
 
@@ -215,7 +239,8 @@ impl Newton {
         let norm = self.iteration.gradient_norm.unwrap_or(1.0);
         let is_rough = !self.here.noise.is_empty() && !self.here.curvature.wants_precision();
         let tolerance = Tolerance { gradient: 1e-6 * norm.min(1.0), progress: 1e-12 };
-        let mut inner = Lbfgs::new(model, start, &diagonal, self.penalty, tolerance);
+        let mut inner =
+            Lbfgs::new(model, start, &diagonal, self.penalty, tolerance, &Cluster::default());
         let mut gains = Vec::new();
         while inner.stopped().is_none() && gains.len() < 500 {
             inner.step(model);

@@ -3,8 +3,21 @@
 use std::fmt;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::math::Curvature;
 use crate::math::linear::dot;
+
+/// A loss whose next value may depend on chains that it keeps.
+pub(crate) trait Chains {
+    /// Their state, for a checkpoint.
+    fn saved(&self) -> Vec<u8> {
+        Vec::new()
+    }
+
+    /// Returns to a saved state. Chains that it does not fit stay as they are.
+    fn restore(&mut self, _saved: &[u8]) {}
+}
 
 /// A smooth convex loss, without its penalty.
 pub(crate) trait Objective {
@@ -18,7 +31,7 @@ pub(crate) trait Objective {
 }
 
 /// A loss that also knows its Hessian, and that may know both only by sampling.
-pub(crate) trait SecondOrder: Objective {
+pub(crate) trait SecondOrder: Objective + Chains {
     fn expand(&mut self, weights: &[f64]) -> Expansion;
 
     /// Says whether the point last expanded was kept. If not, any chains go back to where they
@@ -27,6 +40,7 @@ pub(crate) trait SecondOrder: Objective {
 }
 
 /// A loss near one point, without its penalty.
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Expansion {
     /// Unknown when sampled.
     pub loss: Option<f64>,
@@ -41,7 +55,7 @@ pub(crate) struct Expansion {
 }
 
 /// `l1 |w|_1 + l2 / 2 |w|^2`, over all weights but one run of them.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Penalty {
     pub l1: f64,
     pub l2: f64,
@@ -123,7 +137,7 @@ impl Penalty {
 }
 
 /// The state after one step of an optimiser: a row of `history.csv`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Iteration {
     /// Steps taken so far. Zero is the starting point.
@@ -137,7 +151,7 @@ pub struct Iteration {
 }
 
 /// Why training stopped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum StopReason {
     /// The gradient's norm fell to the tolerance.
@@ -151,7 +165,7 @@ pub enum StopReason {
     WithinNoiseNearData,
     /// Ten passes brought no better score on the validation data. The best pass was kept.
     NoBetterOnValidation,
-    /// With sampled gradients, ten passes hardly moved the weights.
+    /// With sampled gradients, the weights only wandered about one place.
     WeightsSettled,
     /// The objective falls for ever as some weights grow.
     NoFiniteOptimum,
@@ -163,9 +177,25 @@ pub enum StopReason {
     Stalled,
     /// `max_iterations` was reached.
     IterationLimit,
+    /// A signal or the time budget stopped it. The same job resumes it.
+    Interrupted,
 }
 
 impl StopReason {
+    pub(crate) const ALL: [Self; 12] = [
+        Self::SmallGradient,
+        Self::NoMoreProgress,
+        Self::WithinNoise,
+        Self::WithinNoiseNearData,
+        Self::NoBetterOnValidation,
+        Self::WeightsSettled,
+        Self::NoFiniteOptimum,
+        Self::ChainsDidNotMix,
+        Self::NoStepFound,
+        Self::Stalled,
+        Self::IterationLimit,
+        Self::Interrupted,
+    ];
     /// Whether training finished by its own rule, with weights that can be used as they are.
     pub fn converged(self) -> bool {
         matches!(
@@ -194,6 +224,7 @@ impl fmt::Display for StopReason {
             Self::NoStepFound => "no step lowered the objective",
             Self::Stalled => "stalled far from the optimum",
             Self::IterationLimit => "reached max_iterations",
+            Self::Interrupted => "interrupted",
         })
     }
 }

@@ -1,11 +1,11 @@
 //! How well probabilities match the truth.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::infer::Diagnostics;
 
 /// The quality of predictions on labelled worlds.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct AtomScores {
     /// The mean log probability of the true value, over every query atom.

@@ -1,11 +1,11 @@
 //! How well predicted labels match the true ones: by token, by sequence, by label and by chunk.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::infer::Diagnostics;
 
 /// The quality of a CRF's predictions. Tokens whose label is not known are left out.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct LabelScores {
     /// The share of tokens, nodes or rows that are right.
@@ -28,7 +28,7 @@ pub struct LabelScores {
 }
 
 /// How well one label was predicted.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct LabelScore {
     /// Its name.

@@ -31,7 +31,16 @@ fn training_writes_the_run_folder_a_summary_and_plain_progress() {
     files.sort();
     assert_eq!(
         files,
-        ["history.csv", "job.toml", "learned.mln", "model.bin", "summary.json", "weights.csv"]
+        [
+            ".lock",
+            "checkpoint.bin",
+            "history.csv",
+            "job.toml",
+            "learned.mln",
+            "model.bin",
+            "summary.json",
+            "weights.csv"
+        ]
     );
     let summary: Value = serde_json::from_str(&folder.read("runs/mine/summary.json")).unwrap();
     assert_eq!([&summary["converged"], &summary["weights"]], [&json!(true), &json!(3)]);

@@ -143,7 +143,7 @@ fn every_optimizer_and_precision_nears_one_optimum_with_the_same_bits_on_any_thr
             [("lbfgs", 1000, 1e-5), ("sgd", 300, 0.02), ("adagrad", 40, 0.02)]
         {
             let [one, three] = [1, 3].map(|threads| {
-                folder.run(&format!("--config job.toml --set {penalty} --set train.optimizer={optimizer} --set train.max_iterations={limit} --threads {threads}"), 0);
+                folder.run(&format!("--config job.toml --set {penalty} --set train.optimizer={optimizer} --set train.max_iterations={limit} --overwrite --threads {threads}"), 0);
                 folder.read("run/weights.csv")
             });
             assert!(one == three, "{optimizer}");

@@ -129,11 +129,12 @@ impl Folder {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
-    /// Loads a job file with these overrides, and sends its results to `run` here.
+    /// Loads a job file with these overrides, and sends its results to `run` here, afresh.
     pub fn load(&self, file: impl AsRef<Path>, overrides: &[&str]) -> Job {
         let overrides: Vec<String> = overrides.iter().map(|&text| text.into()).collect();
         let mut job = Job::load(file, &overrides).unwrap();
         job.set_output(self.path("run"));
+        job.set_overwrite(true);
         job
     }
 

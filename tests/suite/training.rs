@@ -264,7 +264,7 @@ fn weights_have_the_same_bits_at_any_thread_count() {
     ] {
         let folder = groups(size, "Smokes(x) => Cancer(x)");
         let [one, two, five] = [1, 2, 5].map(|threads| {
-            folder.run(&format!("--config job.toml --set {setting} --set train.max_iterations=4 --threads {threads}"), 0);
+            folder.run(&format!("--config job.toml --set {setting} --set train.max_iterations=4 --overwrite --threads {threads}"), 0);
             folder.read("run/weights.csv")
         });
         assert_eq!((&one, &one), (&two, &five), "{setting}");

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::run::{Run, Trace};
 use super::{FactorGraph, pick, position, soften, stride};
@@ -44,7 +45,7 @@ struct Index {
     indicators: Rows<(u32, u32)>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Chain {
     /// One for each temperature. Only the first is a sample.
     worlds: Vec<Vec<u32>>,
@@ -63,6 +64,10 @@ pub(crate) struct GraphChains {
     ladder: Vec<f64>,
     clock: usize,
 }
+
+/// Chains without their graph.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedChains(Vec<Chain>, Vec<f64>, usize);
 
 impl GraphChains {
     /// At least one chain. Every other one has each variable uniform over its allowed states. The
@@ -91,6 +96,14 @@ impl GraphChains {
         };
         let chains = (0..chains.max(1)).map(start).collect();
         Self { index: Arc::new(index), chains, ladder: vec![1.0], clock: 0 }
+    }
+
+    pub fn saved(&self) -> SavedChains {
+        SavedChains(self.chains.clone(), self.ladder.clone(), self.clock)
+    }
+
+    pub fn resume(graph: &FactorGraph, SavedChains(chains, ladder, clock): SavedChains) -> Self {
+        Self { index: Arc::new(Index::new(graph)), chains, ladder, clock }
     }
 
     /// The sweeps so far.

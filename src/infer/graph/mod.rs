@@ -21,7 +21,7 @@ mod walks;
 
 use std::ops::Range;
 
-pub(crate) use chains::{Entries, GraphChains};
+pub(crate) use chains::{Entries, GraphChains, SavedChains};
 pub(crate) use run::Run;
 pub(crate) use settling::Settling;
 pub(crate) use tree::CliqueTree;

@@ -1,5 +1,7 @@
 //! Which atoms get MC-SAT moves between Gibbs sweeps, and how often.
 
+use serde::{Deserialize, Serialize};
+
 use super::gibbs::Gibbs;
 use super::mc_sat::{Factors, Pace, Yield};
 use crate::infer::network::Network;
@@ -22,17 +24,19 @@ const LEAST_REACH: usize = 30_000;
 const MOST_IDLE_STEPS: usize = 1000;
 
 /// What a method allows besides Gibbs sweeps.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Moves {
     None,
     WhereNeeded,
     Everywhere,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Assistance {
     pub moves: Moves,
     /// What a Gibbs sweep of one word costs.
     sweep_work: usize,
+    #[serde(skip)]
     factors: Option<Factors>,
     /// Atoms seen to be slow, which seed moves from then on.
     slow: Vec<bool>,
@@ -76,8 +80,15 @@ impl Assistance {
         if self.seeds.len() > 2 * before {
             // One move a step, until runs have measured what more would cost.
             self.stride = self.seeds.len();
+        }
+        if !self.seeds.is_empty() {
             self.factors.get_or_insert_with(|| Factors::new(network));
         }
+    }
+
+    /// Completes one that was read from a checkpoint.
+    pub fn rejoin(&mut self, network: &Network) {
+        self.factors = (!self.seeds.is_empty()).then(|| Factors::new(network));
     }
 
     /// None if no atom has moves.

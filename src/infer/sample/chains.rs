@@ -1,6 +1,7 @@
 //! The state of many chains on one network, and running them for a number of sweeps.
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::assistance::{Assistance, Moves};
 use super::counter::Counter;
@@ -10,6 +11,7 @@ use super::schedule::Schedule;
 use super::starts::dispersed;
 use super::tempering::{Exchange, Rejections};
 use super::window::{Trace, Window};
+use crate::cluster::to_bytes;
 use crate::infer::ladder::{first_ladder, respaced};
 use crate::infer::network::Network;
 use crate::infer::worlds::Worlds;
@@ -18,6 +20,8 @@ use crate::math::random::Key;
 
 /// Sweeps between reports of progress.
 const REPORT_EVERY: usize = 32;
+/// From this many atoms, words run one after another.
+const SHARED_ATOMS: usize = 500_000;
 
 /// Where chains begin.
 #[derive(Clone, Copy)]
@@ -43,7 +47,7 @@ pub(super) struct Watch<'a> {
 }
 
 /// All that changes as chains run.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct State {
     /// For each word of chains, its worlds at each temperature.
     pub words: Vec<Vec<Worlds>>,
@@ -124,6 +128,27 @@ impl Chains {
         (self.state, self.rejections) = (state, Rejections::default());
     }
 
+    /// All that later sweeps depend on, but for the weights.
+    pub fn saved(&self) -> Vec<u8> {
+        to_bytes(&(&self.state, &self.assistance, &self.rejections, self.clock))
+    }
+
+    /// None if these were not chains on as many atoms, and nothing was changed.
+    pub fn resume(&mut self, saved: &[u8]) -> Option<()> {
+        let saved: (State, _, _, _) = postcard::from_bytes(saved).ok()?;
+        saved
+            .0
+            .words
+            .iter()
+            .flatten()
+            .all(|worlds| worlds.atom_count() == self.atoms.len())
+            .then_some(())?;
+        (self.state, self.assistance, self.rejections, self.clock) = saved;
+        self.assistance.rejoin(&self.network);
+        self.exchange = self.is_tempered().then(|| Exchange::new(&self.network));
+        Some(())
+    }
+
     pub fn set_weights(&mut self, weights: &[f64]) {
         self.costs = self.network.classes.iter().map(|class| class.cost(weights)).collect();
         self.gibbs.set_costs(&self.costs);
@@ -175,7 +200,9 @@ impl Chains {
     }
 
     pub fn run(&mut self, sweeps: usize, watch: Watch) -> Window {
-        let words = self.state.words.par_iter().enumerate();
+        // A large network keeps the threads busy with one word, and they then share its worlds in the cache.
+        let together = if self.atoms.len() >= SHARED_ATOMS { usize::MAX } else { 1 };
+        let words = self.state.words.par_iter().enumerate().with_min_len(together);
         let runs: Vec<_> =
             words.map(|(word, copies)| self.run_word(word, copies, sweeps, watch)).collect();
         let (mut traces, mut yielded) = (Vec::new(), Yield::default());

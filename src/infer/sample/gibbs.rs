@@ -23,6 +23,11 @@ use crate::math::random::{Key, Uniforms};
 /// From this many clauses of one class, counting them in bytes beats adding each one's cost.
 const TALLY_FROM: usize = 4;
 
+/// With this many atoms a word's worlds no longer fit a core's own cache. The words of the next
+/// [`FETCHED`] literals are then read ahead in a tight loop, which has many misses in flight at once.
+const UNCACHED_ATOMS: usize = 50_000;
+const FETCHED: usize = 256;
+
 /// An atom's conditional probabilities summed over sweeps, for 16 groups of four chains.
 pub(super) type Beliefs = [[f64; 8]; 2];
 
@@ -67,6 +72,7 @@ impl Gibbs {
         let slots = self.long.suffixes(network, worlds.view());
         let run = |(chunk, beliefs): (&Chunk, &mut [Beliefs])| {
             let (pulls, worlds, unread) = (&self.pulls, worlds.view(), &chunk.literals);
+            let unfetched = if network.atom_count >= UNCACHED_ATOMS { &unread[..] } else { &[] };
             let mut pass = Pass {
                 network,
                 chunk,
@@ -75,6 +81,7 @@ impl Gibbs {
                 worlds,
                 slots: &slots,
                 unread,
+                unfetched,
             };
             vectorized!(simd => pass.run(simd, key.child(chunk.atoms.start as u64), beliefs));
         };
@@ -119,6 +126,7 @@ struct Pass<'a> {
     worlds: WorldsView<'a>,
     slots: &'a [AtomicU64],
     unread: &'a [Literal],
+    unfetched: &'a [Literal],
 }
 
 impl Pass<'_> {
@@ -218,6 +226,11 @@ impl Pass<'_> {
     #[inline(always)]
     fn effect<S: Simd>(&mut self, simd: S, atom: usize) -> Effect<S> {
         let Self { chunk, pulls, worlds, .. } = *self;
+        if self.unread.len() < self.unfetched.len() + FETCHED / 4 {
+            let ahead =
+                self.unfetched.split_off(..FETCHED.min(self.unfetched.len())).unwrap_or_default();
+            std::hint::black_box(worlds.all_false(ahead));
+        }
         let mut effect = Effect { logits: Lanes::splat(simd, chunk.biases[atom]), mended: None };
         for group in &chunk.groups[atom] {
             let (others, pull) = (group.others as usize, pulls[group.signed_class as usize]);

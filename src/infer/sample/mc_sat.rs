@@ -20,6 +20,7 @@ use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
 use rand_distr::Pareto;
+use serde::{Deserialize, Serialize};
 
 use crate::infer::network::{Literal, Network};
 use crate::infer::worlds::{Worlds, WorldsView};
@@ -96,7 +97,7 @@ struct Move {
     limit: f32,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Yield {
     /// Factors looked at: a measure of time that is the same on every run.
     pub visits: usize,

@@ -15,5 +15,5 @@ mod window;
 pub(super) use assistance::Moves;
 pub(crate) use chains::Labour;
 pub(super) use chains::Start;
-pub(crate) use shard::Effort;
 pub(super) use shard::Shard;
+pub(crate) use shard::{Effort, SavedShard};

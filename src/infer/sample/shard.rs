@@ -5,6 +5,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::assistance::Moves;
 use super::chains::{Chains, Labour, Start, State, Watch};
 use super::window::Window;
@@ -40,6 +42,15 @@ pub(crate) struct FeatureSample {
     pub diagnostics: Diagnostics,
     /// Whether a step can rest on it: the chains settled, or were restarted at the data.
     pub is_usable: bool,
+}
+
+/// A shard between two steps of training.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedShard {
+    chains: Vec<u8>,
+    window: usize,
+    started: u64,
+    stuck: Option<Diagnostics>,
 }
 
 pub(crate) struct Shard {
@@ -106,6 +117,22 @@ impl Shard {
     pub fn restore(&mut self) {
         self.chains.restore(self.saved.0.clone());
         self.window = self.saved.1;
+    }
+
+    pub fn checkpoint(&self) -> SavedShard {
+        SavedShard {
+            chains: self.chains.saved(),
+            window: self.window,
+            started: self.started,
+            stuck: self.stuck,
+        }
+    }
+
+    pub fn resume(&mut self, saved: SavedShard) {
+        if self.chains.resume(&saved.chains).is_some() {
+            (self.window, self.started, self.stuck) = (saved.window, saved.started, saved.stuck);
+            self.save();
+        }
     }
 
     /// If its chains did not mix in the last step, or once they do not, each step restarts them at

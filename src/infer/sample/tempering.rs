@@ -8,6 +8,7 @@
 //! (Syed et al., 2022).
 
 use fearless_simd::Simd;
+use serde::{Deserialize, Serialize};
 
 use crate::infer::components::Components;
 use crate::infer::network::Network;
@@ -24,7 +25,7 @@ pub(super) struct Exchange {
 
 /// For each pair of neighbours and each component, the share of chains that did not exchange, summed
 /// over the turns; and each pair's turns.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Rejections(Vec<(Vec<f64>, usize)>);
 
 impl Rejections {

@@ -5,7 +5,7 @@ use super::problem::Problem;
 use crate::crf::{Kind, LossEstimate};
 use crate::error::{Error, Result};
 use crate::infer::Method;
-use crate::job::optimize::Log;
+use crate::job::log::Log;
 use crate::job::progress::Progress;
 use crate::job::settings::{FieldSettings, Inference, Job};
 use crate::math::random::Key;

@@ -5,7 +5,9 @@ use super::problem::Problem;
 use crate::crf::Centring;
 use crate::error::Result;
 use crate::infer::Diagnostics;
-use crate::job::optimize::{Log, Minimum, Validator, by_descent, by_lbfgs};
+use crate::job::log::Log;
+use crate::job::optimize::{Minimum, by_lbfgs};
+use crate::job::passes::{Validator, by_descent};
 use crate::job::settings::{Job, Optimizer};
 use crate::math::linear::dot;
 use crate::optim::{Objective, StopReason, Tolerance};
@@ -25,39 +27,6 @@ pub(super) fn fit(
     validation: Option<&HeldOut>,
     log: &mut Log,
 ) -> Result<(Minimum, Option<Diagnostics>)> {
-    let mut job = job.clone();
-    loop {
-        let done = log.history.len();
-        let mut minimum = minimise(problem, &job, optimizer, validation, log)?;
-        let Some(review) =
-            problem.training.review(&problem.field, &minimum.weights, job.inference.samples)
-        else {
-            return Ok((minimum, None));
-        };
-        let passes = &mut log.history[done..];
-        passes.iter_mut().for_each(|(pass, _)| pass.number += done);
-        job.max_iterations = job.max_iterations.saturating_sub(passes.len());
-        // Weights that came from chains too slow for them are only a start for the tempered ones.
-        if review.diagnostics.converged && review.is_newly_tempered && job.max_iterations > 0 {
-            problem.field.weights = minimum.weights;
-            continue;
-        }
-        if !passes.is_empty() && !review.diagnostics.converged {
-            minimum.stop_reason = StopReason::ChainsDidNotMix;
-        } else if review.is_newly_tempered {
-            minimum.stop_reason = StopReason::IterationLimit;
-        }
-        return Ok((minimum, Some(review.diagnostics)));
-    }
-}
-
-fn minimise(
-    problem: &mut Problem,
-    job: &Job,
-    optimizer: Optimizer,
-    validation: Option<&HeldOut>,
-    log: &mut Log,
-) -> Result<Minimum> {
     // A rate that the job sets is for the columns as they are.
     let may_centre =
         job.max_iterations > 0 && (optimizer == Optimizer::Lbfgs || job.pace.rate.is_none());
@@ -66,25 +35,50 @@ fn minimise(
     } else {
         Centring::default()
     };
-    let start = centring.centred(std::mem::take(&mut problem.field.weights));
-    let minimum = if optimizer == Optimizer::Lbfgs {
-        exactly(problem, start, job.tolerance, job.max_iterations, log)
-    } else {
-        let score = |weights: &[f64]| {
-            let weights = centring.restored(weights.to_vec());
-            let scores = validation.map(|data| data.score(&problem.field, &weights)).transpose()?;
-            Ok(scores.map_or(0.0, |scores| scores.f1.unwrap_or(scores.accuracy)))
-        };
-        stochastically(
-            problem,
-            start,
-            job,
-            optimizer,
-            validation.map::<Validator, _>(|_| &score),
-            log,
-        )?
+    problem.training.share(&job.control.cluster);
+    let mut start = centring.centred(std::mem::take(&mut problem.field.weights));
+    let problem = &*problem;
+    let score = |weights: &[f64]| {
+        let weights = centring.restored(weights.to_vec());
+        let scores = validation.map(|data| data.score(&problem.field, &weights)).transpose()?;
+        Ok(scores.map_or(0.0, |scores| scores.f1.unwrap_or(scores.accuracy)))
     };
-    Ok(Minimum { weights: centring.restored(minimum.weights), ..minimum })
+    let is_validated = job.control.cluster.any(validation.is_some());
+    loop {
+        let mut minimum = match optimizer {
+            Optimizer::Lbfgs => exactly(problem, start, job.tolerance, job.max_iterations, log),
+            _ => stochastically(
+                problem,
+                start,
+                job,
+                optimizer,
+                is_validated.then_some::<Validator>(&score),
+                log,
+            )?,
+        };
+        let review = (minimum.stop_reason != StopReason::Interrupted)
+            .then(|| {
+                problem.training.review(&problem.field, &minimum.weights, job.inference.samples)
+            })
+            .flatten();
+        match review {
+            Some(review) if !review.diagnostics.converged && log.iterations() > 0 => {
+                minimum.stop_reason = StopReason::ChainsDidNotMix
+            }
+            // Weights that came from chains too slow for them are only a start for the tempered ones.
+            Some(review) if review.is_newly_tempered && log.iterations() < job.max_iterations => {
+                start = minimum.weights;
+                log.restart();
+                continue;
+            }
+            Some(review) if review.is_newly_tempered => {
+                minimum.stop_reason = StopReason::IterationLimit
+            }
+            _ => {}
+        }
+        let weights = centring.restored(minimum.weights);
+        return Ok((Minimum { weights, ..minimum }, review.map(|review| review.diagnostics)));
+    }
 }
 
 fn exactly(
@@ -132,6 +126,9 @@ fn stochastically(
     let Problem { field, training, penalty } = problem;
     let (mut loss, mut gradient) = (training.loss::<f64>(field), vec![0.0; start.len()]);
     let mut minimum = by_descent(&mut loss, start, (job, optimizer, *penalty), validator, log)?;
+    if minimum.stop_reason == StopReason::Interrupted {
+        return Ok(minimum);
+    }
     minimum.objective = loss
         .total(&minimum.weights, &mut gradient)
         .map(|value| value + penalty.value(&minimum.weights));

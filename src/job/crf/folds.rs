@@ -4,12 +4,14 @@ use super::fit::fit;
 use super::model::HeldOut;
 use super::problem::{Inputs, Problem};
 use crate::crf::{Corpus, Field, Names, Vocabulary};
-use crate::error::Result;
-use crate::job::optimize::Log;
+use crate::error::{Error, Result};
+use crate::job::control::Control;
+use crate::job::log::Log;
 use crate::job::progress::{Progress, report_chains};
 use crate::job::results::Scores;
 use crate::job::settings::{FieldSettings, Job, Optimizer};
 use crate::job::split::{Fitted, Folds, Split, others};
+use crate::optim::StopReason;
 
 /// The data is held once. Each fit copies its own instances, and chooses its labels, features and
 /// weights from those alone.
@@ -64,7 +66,13 @@ impl<'a> Folds<'a> for InstanceFolds<'a> {
         self.held_out.len()
     }
 
-    fn fit(&mut self, fold: usize, job: &'a Job, start: Option<Vec<f64>>) -> Result<Fitted> {
+    fn fit(
+        &mut self,
+        fold: usize,
+        job: &'a Job,
+        start: Option<Vec<f64>>,
+        control: &Control,
+    ) -> Result<Fitted> {
         let part = self.corpus.subset(others(&self.held_out[fold], self.corpus.len()));
         let is_convex = (0..part.len()).all(|instance| part.is_labelled(instance));
         let (data, method) = (part.for_training(&self.vocabulary), job.inference.method);
@@ -81,14 +89,17 @@ impl<'a> Folds<'a> for InstanceFolds<'a> {
         let validation =
             stops_early.then(|| self.validation(fold, &problem.field, job)).transpose()?;
 
-        let mut log = Log::new(self.progress);
+        let mut log = Log::stoppable(self.progress, control);
         let (minimum, _) = fit(&mut problem, job, optimizer, validation.as_ref(), &mut log)?;
+        if minimum.stop_reason == StopReason::Interrupted {
+            return Err(Error::interrupted());
+        }
         let scores = scored.score(&problem.field, &minimum.weights)?;
         report_chains(scores.sampling, self.progress);
         Ok(Fitted {
             scores: Scores::Labels(scores),
             stop_reason: minimum.stop_reason,
-            iterations: log.history.last().map_or(0, |(iteration, _)| iteration.number),
+            iterations: log.iterations(),
             start: (is_convex && optimizer == Optimizer::Lbfgs).then_some(minimum.weights),
         })
     }

@@ -13,15 +13,16 @@ pub(super) use self::folds::InstanceFolds;
 use self::model::weights_table;
 pub use self::model::{Crf, Tagging};
 use self::problem::Problem;
-use super::folder;
+use super::log::Log;
 use super::model_file::{self, Stored};
-use super::optimize::{Log, Minimum, Trained};
+use super::optimize::{Minimum, Trained};
 use super::progress::{Event, Progress, report_chains};
 use super::results::{Check, Gradient, Scores, Sizes};
 use super::settings::{FieldSettings, Inference, Job};
 use crate::crf::{BYTES_PER_WEIGHT, Field, StoredField};
 use crate::error::Result;
 use crate::infer::{Diagnostics, Method};
+use crate::optim::StopReason;
 
 /// The weights that a run's summary shows.
 const SHOWN_WEIGHTS: usize = 10;
@@ -32,10 +33,16 @@ pub(super) fn train(
     log: &mut Log,
     progress: Progress,
 ) -> Result<Trained<Crf>> {
-    let mut problem = Problem::read(job, settings, job.inference.method, log, progress)?;
-    let held_out = problem.held_out(job)?;
-    let (optimizer, method) = (job.optimizer(problem.training.sampled() > 0)?, problem.method());
-    folder::prepare(&job.output)?;
+    let mut prepare = || {
+        let problem = Problem::read(job, settings, job.inference.method, log, progress)?;
+        let held_out =
+            if job.control.cluster.is_first() { problem.held_out(job)? } else { [None, None] };
+        let optimizer = job.optimizer(problem.training.sampled() > 0)?;
+        log.prepare(Vec::new())?;
+        Ok((problem, held_out, optimizer))
+    };
+    let (mut problem, held_out, optimizer) = job.control.cluster.agree(prepare())?;
+    let method = problem.method();
     log.seconds.prepare = log.lap();
 
     let (weight_count, instances) = (problem.field.weights.len(), problem.training.corpus.len());
@@ -46,14 +53,23 @@ pub(super) fn train(
     let field = Field { weights, ..problem.field };
     log.seconds.train = log.lap();
 
-    let scores = held_out.map(|data| data.map(|data| data.score(&field, &field.weights)));
+    let scores = held_out.map(|data| {
+        data.filter(|_| stop_reason != StopReason::Interrupted)
+            .map(|data| data.score(&field, &field.weights))
+    });
     let scored = scores.iter().flatten().flatten().filter_map(|scores| scores.sampling);
     report_chains(scored.chain(sampling).reduce(Diagnostics::worst), progress);
     let scores = scores.map(|scores| scores.map(|scores| scores.map(Scores::Labels)));
     log.seconds.score = log.lap();
     let (stored, table) = rayon::join(
         || model_file::encode(&Stored::Crf(Box::new(StoredField::new(&field)))),
-        || weights_table(&field, &[("weight", &field.weights)]),
+        || {
+            if job.control.cluster.is_first() {
+                weights_table(&field, &[("weight", &field.weights)])
+            } else {
+                Vec::new()
+            }
+        },
     );
     let nonzero = field.weights.iter().filter(|&&weight| weight != 0.0).count();
     let model = Crf(Box::new(field));

@@ -5,18 +5,21 @@ use std::ops::Range;
 use rand::RngExt;
 
 use super::problem::Problem;
-use super::target::Target;
+use super::target::{Target, share};
+use crate::cluster::to_bytes;
 use crate::error::Result;
 use crate::infer::Method;
-use crate::job::optimize::{Log, Minimum, Validator, by_descent, by_lbfgs, by_newton};
+use crate::job::log::Log;
+use crate::job::optimize::{Minimum, by_lbfgs, by_newton};
+use crate::job::passes::{Validator, by_descent};
 use crate::job::settings::Optimizer;
 use crate::math::linear::add_scaled;
 use crate::math::random::Key;
 use crate::math::{Curvature, Purpose};
 use crate::mln::{Grounding, PseudoLikelihood};
 use crate::optim::{
-    Anchor, Objective, Penalty, SecondOrder, Stochastic, StopReason, Tolerance, runaway_weights,
-    unbounded_weights,
+    Anchor, Chains, Objective, Penalty, SecondOrder, Stochastic, StopReason, Tolerance,
+    runaway_weights, unbounded_weights,
 };
 use crate::source::Source;
 
@@ -45,13 +48,14 @@ pub(super) fn fit(
     log: &mut Log,
 ) -> Result<Fit> {
     let Problem { job, anchor, .. } = problem;
-    let data = grounding.observed_world();
-    let is_complete = data.is_some();
+    let is_complete = !job.control.cluster.any(grounding.observed.contains(&None));
+    let data = grounding.observed_world().filter(|_| is_complete);
     // Pseudo-likelihood is exact and cheap. It gives sampled training its start, and its check.
     let sampled_data = data.as_ref().filter(|_| target.is_sampled());
     let mut pseudo = sampled_data
         .and_then(|world| PseudoLikelihood::new(&grounding.network, world, |_| 1.0).ok());
-    let start = starting_offsets(problem, &grounding, pseudo.as_mut());
+    pseudo.iter_mut().for_each(|pseudo| pseudo.share = share(problem));
+    let start = starting_offsets(problem, &grounding, pseudo.as_mut(), is_complete);
     begin_training(target, &grounding, &anchor.weights(&start));
     drop(grounding);
 
@@ -75,20 +79,28 @@ pub(super) fn fit(
                 let model = problem.model(&anchor.weights(offsets))?;
                 Ok(model.evaluate(validation, &job.inference, &|_| {})?.cll)
             };
-            let validator = (!validation.is_empty()).then_some::<Validator>(&cll);
-            let mut worlds = Worlds::new(problem, &anchor.weights(&start))?;
+            let validator =
+                job.control.cluster.any(!validation.is_empty()).then_some::<Validator>(&cll);
+            let mut worlds =
+                job.control.cluster.agree(Worlds::new(problem, &anchor.weights(&start)))?;
             let mut minimum =
                 by_descent(&mut worlds, start, (job, optimizer, job.penalty), validator, log)?;
-            let expansion = anchor.apply(target.loss()).expand(&minimum.weights);
-            minimum.objective =
-                expansion.loss.map(|loss| loss + job.penalty.value(&minimum.weights));
-            Minimum { curvature: Some(expansion.curvature), ..minimum }
+            if minimum.stop_reason != StopReason::Interrupted {
+                let expansion = anchor.apply(target.loss()).expand(&minimum.weights);
+                minimum.objective =
+                    expansion.loss.map(|loss| loss + job.penalty.value(&minimum.weights));
+                minimum.curvature = Some(expansion.curvature);
+            }
+            minimum
         }
     };
 
     let (offsets, mut curvature) = (std::mem::take(&mut minimum.weights), minimum.curvature.take());
     minimum.weights = anchor.weights(&offsets);
     let (mut standard_errors, mut unbounded) = (vec![None; offsets.len()], Vec::new());
+    if minimum.stop_reason == StopReason::Interrupted {
+        return Ok(Fit { minimum, unbounded, standard_errors });
+    }
     if job.penalty.is_zero() {
         let is_sampled = target.is_sampled();
         let loss = &mut anchor.apply(target.loss());
@@ -132,15 +144,19 @@ fn by_sampling(
     log: &mut Log,
 ) -> Minimum {
     let Problem { job, anchor, .. } = problem;
-    let minimum = by_newton(&mut anchor.apply(target.loss()), start.clone(), job, log);
-    let (StopReason::ChainsDidNotMix, Target::Likelihood(likelihood), Some(data)) =
-        (minimum.stop_reason, target, data)
-    else {
-        return minimum;
-    };
     // Gibbs sampling alone may not move at all, and would then find any weights right.
-    if job.inference.method == Method::Gibbs {
-        return minimum;
+    let (Target::Likelihood(likelihood), Some(data), false) =
+        (&mut *target, data, job.inference.method == Method::Gibbs)
+    else {
+        return by_newton(&mut anchor.apply(target.loss()), start, job, log);
+    };
+    // A run may be resumed in its second attempt.
+    if log.record.restarts == 0 {
+        let minimum = by_newton(&mut anchor.apply(likelihood.as_mut()), start.clone(), job, log);
+        if minimum.stop_reason != StopReason::ChainsDidNotMix {
+            return minimum;
+        }
+        log.restart();
     }
     likelihood.restart_stuck_chains(data);
     let mut minimum = by_newton(&mut anchor.apply(likelihood.as_mut()), start, job, log);
@@ -154,6 +170,7 @@ fn starting_offsets(
     problem: &Problem,
     grounding: &Grounding,
     pseudo: Option<&mut PseudoLikelihood>,
+    is_complete: bool,
 ) -> Vec<f64> {
     let Problem { job, anchor, .. } = problem;
     let mut start = anchor.offsets(&problem.start);
@@ -170,11 +187,16 @@ fn starting_offsets(
             &mut Log::new(&|_| {}),
         )
         .weights;
-    } else if grounding.observed.contains(&None) {
-        let mut generator = Key::new(job.inference.seed).child(u64::MAX - 1).generator();
-        let used = grounding.network.weights_used().into_iter().map(|weight| weight as usize);
-        used.filter(|&weight| problem.start[weight] == 0.0)
-            .for_each(|weight| start[weight] += generator.random_range(NUDGE));
+    } else if !is_complete {
+        let (key, mut uses) =
+            (Key::new(job.inference.seed).child(u64::MAX - 1), vec![0.0; start.len()]);
+        grounding.network.weights_used().into_iter().for_each(|weight| uses[weight as usize] = 1.0);
+        job.control.cluster.sum(&mut uses);
+        for weight in
+            (0..start.len()).filter(|&weight| uses[weight] > 0.0 && problem.start[weight] == 0.0)
+        {
+            start[weight] += key.child(weight as u64).generator().random_range(NUDGE);
+        }
         anchor.hold(&mut start);
     }
     start
@@ -228,9 +250,29 @@ impl<'a> Worlds<'a> {
             Ok(target)
         };
         Ok(Self {
-            targets: (0..problem.worlds.len()).map(ground).collect::<Result<_>>()?,
+            targets: problem
+                .job
+                .control
+                .cluster
+                .dealt(problem.worlds.len())
+                .map(ground)
+                .collect::<Result<_>>()?,
             anchor: &problem.anchor,
         })
+    }
+}
+
+impl Chains for Worlds<'_> {
+    fn saved(&self) -> Vec<u8> {
+        to_bytes(&Vec::from_iter(self.targets.iter().map(Target::saved)))
+    }
+
+    fn restore(&mut self, saved: &[u8]) {
+        let saved: Vec<Vec<u8>> = postcard::from_bytes(saved).unwrap_or_default();
+        self.targets
+            .iter_mut()
+            .zip(saved)
+            .for_each(|(target, saved)| target.loss().restore(&saved));
     }
 }
 

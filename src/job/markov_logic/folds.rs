@@ -5,14 +5,16 @@ use std::path::PathBuf;
 use super::fit::fit;
 use super::problem::Problem;
 use super::target::Target;
-use crate::error::Result;
-use crate::job::optimize::Log;
+use crate::error::{Error, Result};
+use crate::job::control::Control;
+use crate::job::log::Log;
 use crate::job::progress::Progress;
 use crate::job::results::Scores;
 use crate::job::settings::{Job, Optimizer, RuleSettings};
 use crate::job::split::{Fitted, Folds, Split, others};
 use crate::memory;
 use crate::mln::Grounding;
+use crate::optim::StopReason;
 use crate::source::Source;
 
 /// The share of the memory that folds may keep between trials. Those beyond it are grounded anew.
@@ -75,25 +77,34 @@ impl<'a> Fold<'a> {
         64 * facts + 1000 * self.start.len() + 16 * (clauses.len() + clauses.items().len())
     }
 
-    fn fit(&mut self, job: &'a Job, start: Option<Vec<f64>>, progress: Progress) -> Result<Fitted> {
+    fn fit(
+        &mut self,
+        job: &'a Job,
+        start: Option<Vec<f64>>,
+        mut log: Log,
+        progress: Progress,
+    ) -> Result<Fitted> {
         let Self { problem, grounding, .. } = self;
         problem.job = job;
         problem.has_start = start.is_some() || !job.init.is_empty();
         problem.start = start.unwrap_or_else(|| self.start.clone());
         // A new target has new chains, so that no fit depends on the draws of those before it.
         let mut target = Target::of(problem, 0..problem.worlds.len(), grounding)?;
-        let (optimizer, mut log) = (job.optimizer(target.is_sampled())?, Log::new(progress));
+        let optimizer = job.optimizer(target.is_sampled())?;
         let validation = &self.validation;
         let minimum =
             fit(problem, grounding.clone(), &mut target, optimizer, validation, &mut log)?.minimum;
         drop(target);
+        if minimum.stop_reason == StopReason::Interrupted {
+            return Err(Error::interrupted());
+        }
         let model = problem.model(&minimum.weights)?;
         let is_start = matches!(optimizer, Optimizer::Lbfgs | Optimizer::Newton)
             && !grounding.observed.contains(&None);
         Ok(Fitted {
             scores: Scores::Atoms(model.evaluate(&self.scored, &job.inference, progress)?),
             stop_reason: minimum.stop_reason,
-            iterations: log.history.last().map_or(0, |(iteration, _)| iteration.number),
+            iterations: log.iterations(),
             start: is_start.then_some(minimum.weights),
         })
     }
@@ -104,9 +115,15 @@ impl<'a> Folds<'a> for WorldFolds<'a> {
         self.held_out.len()
     }
 
-    fn fit(&mut self, number: usize, job: &'a Job, start: Option<Vec<f64>>) -> Result<Fitted> {
+    fn fit(
+        &mut self,
+        number: usize,
+        job: &'a Job,
+        start: Option<Vec<f64>>,
+        control: &Control,
+    ) -> Result<Fitted> {
         let mut fold = self.kept[number].take().map_or_else(|| self.ground(number, job), Ok)?;
-        let fitted = fold.fit(job, start, self.progress);
+        let fitted = fold.fit(job, start, Log::stoppable(self.progress, control), self.progress);
         let bytes: usize = self.kept.iter().flatten().chain([&fold]).map(Fold::bytes).sum();
         self.kept[number] = (bytes as u64 <= memory::limit() / KEPT_SHARE).then_some(fold);
         fitted

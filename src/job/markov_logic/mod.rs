@@ -22,14 +22,15 @@ pub use self::predict::{Expectations, Prediction};
 use self::problem::Problem;
 use self::target::Target;
 use super::folder;
+use super::log::Log;
 use super::model_file::{self, Stored};
-use super::optimize::{Log, Trained};
+use super::optimize::Trained;
 use super::progress::{Event, Progress};
 use super::results::{Gradient, Scores, Weight};
 use super::settings::{Job, RuleSettings};
 use crate::error::Result;
 
-use crate::optim::Objective;
+use crate::optim::{Objective, StopReason};
 use crate::report::{Cell, csv};
 
 pub(super) fn train(
@@ -38,12 +39,20 @@ pub(super) fn train(
     log: &mut Log,
     progress: Progress,
 ) -> Result<Trained<MarkovLogic>> {
-    let problem = Problem::read(job, settings, progress)?;
-    let held_out = [problem.read_held_out(&job.validation)?, problem.read_held_out(&job.test)?];
-    log.seconds.read = log.lap();
-    let (grounding, mut target) = Target::new(&problem, progress)?;
+    let cluster = &job.control.cluster;
+    let mut prepare = || {
+        let problem = Problem::read(job, settings, progress)?;
+        let read =
+            |paths| if cluster.is_first() { problem.read_held_out(paths) } else { Ok(Vec::new()) };
+        let held_out = [read(&job.validation)?, read(&job.test)?];
+        log.seconds.read = log.lap();
+        let grounded = Target::new(&problem, progress)?;
+        log.prepare(problem.included.clone())?;
+        Ok((problem, held_out, grounded))
+    };
+    let (problem, held_out, (grounding, mut target)) = cluster.agree(prepare())?;
+    target.join(&problem);
     let optimizer = job.optimizer(target.is_sampled())?;
-    folder::prepare(&job.output)?;
     log.seconds.prepare = log.lap();
 
     let (weight_count, atom_count) = (problem.start.len(), grounding.network.atom_count);
@@ -57,7 +66,7 @@ pub(super) fn train(
 
     let model = problem.model(&fit.minimum.weights)?;
     let scores = held_out.map(|worlds| {
-        (!worlds.is_empty())
+        (!worlds.is_empty() && fit.minimum.stop_reason != StopReason::Interrupted)
             .then(|| model.evaluate(&worlds, &job.inference, progress).map(Scores::Atoms))
     });
     log.seconds.score = log.lap();

@@ -26,6 +26,8 @@ pub(super) struct Problem<'a> {
     pub semantics: Semantics,
     /// The facts that the rules include, as a `.db` file.
     facts: String,
+    /// The files that `#include` names.
+    pub included: Vec<PathBuf>,
     /// The starting weights.
     pub start: Vec<f64>,
     /// Whether those were given, so that training looks for no better ones to start from.
@@ -52,13 +54,7 @@ impl<'a> Problem<'a> {
         progress(Event::Stage("reading"));
         let rules: Vec<Source> = settings.rules.iter().map(Source::read).collect::<Result<_>>()?;
         let mut program = Program::new(&rules)?;
-        let included =
-            Vec::from_iter(program.facts.iter().map(|facts| PathBuf::from(facts.name())));
-        folder::protect_inputs(
-            &job.output,
-            &folder::RUN_FILES,
-            program.files().iter().chain(&included),
-        )?;
+
         let (roles, semantics) = (roles(&program, settings)?, settings.semantics);
         if settings.unit_rules {
             program.add_unit_rules(&roles, semantics == Semantics::Alchemy)?;
@@ -70,6 +66,11 @@ impl<'a> Problem<'a> {
         let reading = Reading { mapping, roles: &roles, needs_labels: true };
         let mut worlds = World::read_all(&program, reading, &read_sources(train)?)?;
         let facts = World::read_all(&program, reading, &[[]])?[0].to_text(&program, true);
+        let mut included = program.included().to_vec();
+        included.extend(worlds.iter().flat_map(|world| world.included.iter().cloned()));
+        included.sort_unstable();
+        included.dedup();
+        folder::protect_inputs(&job.output, &folder::RUN_FILES, included.iter())?;
         // These come before templates name every constant.
         let mut warnings = stray_constants(&program, &worlds, false);
         for world in worlds.iter().filter(|_| !mapping.is_empty()) {
@@ -108,6 +109,7 @@ impl<'a> Problem<'a> {
             worlds,
             semantics,
             facts,
+            included,
             start,
             has_start,
             anchor,

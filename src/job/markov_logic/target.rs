@@ -9,19 +9,27 @@ use crate::job::progress::{Event, Progress};
 use crate::job::settings::Loss;
 use crate::math::random::Key;
 use crate::mln::{Grounding, Labels, Likelihood, Names, PseudoLikelihood, Scope, Semantics};
-use crate::optim::SecondOrder;
+use crate::optim::{Chains, SecondOrder, Share};
 
 pub(super) enum Target {
     Likelihood(Box<Likelihood>),
     Pseudo(PseudoLikelihood),
 }
 
+pub(super) fn share(problem: &Problem) -> Share {
+    let cluster = problem.job.control.cluster.clone();
+    Share { is_copy: problem.worlds.len() < cluster.size(), cluster }
+}
+
 impl Target {
-    /// On all the training worlds.
+    /// On this rank's run of the training worlds. With fewer worlds than ranks, each has them all.
     pub fn new(problem: &Problem, progress: Progress) -> Result<(Grounding, Self)> {
         progress(Event::Stage("grounding"));
-        let (grounding, target) = Self::on(problem, 0..problem.worlds.len())?;
-        if grounding.query_atoms(&problem.roles).next().is_none() {
+        let (Share { cluster, is_copy }, count) = (share(problem), problem.worlds.len());
+        let worlds = if is_copy { 0..count } else { cluster.run_of(count) };
+        let is_whole = worlds.len() == count;
+        let (grounding, target) = Self::on(problem, worlds)?;
+        if is_whole && grounding.query_atoms(&problem.roles).next().is_none() {
             return Err(no_query_atoms(&problem.worlds[0], problem.roles.targets));
         }
         Ok((grounding, target))
@@ -40,8 +48,10 @@ impl Target {
     /// On some that are grounded already.
     pub fn of(problem: &Problem, numbers: Range<usize>, grounding: &Grounding) -> Result<Self> {
         let Problem { job, program, .. } = problem;
+        // Ranks that have the same worlds must not have the same chains.
+        let stream = numbers.start + problem.worlds.len() * job.control.cluster.rank();
         let (key, worlds) =
-            (Key::new(job.inference.seed).child(numbers.start as u64), &problem.worlds[numbers]);
+            (Key::new(job.inference.seed).child(stream as u64), &problem.worlds[numbers]);
         let names = Names { program, worlds, grounding };
         let target = if job.loss == Loss::Likelihood {
             Self::Likelihood(Box::new(Likelihood::new(names, job.inference.method, key)?))
@@ -67,6 +77,14 @@ impl Target {
         Ok(target)
     }
 
+    /// Makes this one rank's part of the loss. Every rank must have made its own.
+    pub fn join(&mut self, problem: &Problem) {
+        match self {
+            Self::Likelihood(likelihood) => likelihood.join(share(problem)),
+            Self::Pseudo(pseudo) => pseudo.share = share(problem),
+        }
+    }
+
     /// How inference divides the network. Pseudo-likelihood needs none.
     pub fn layout(&mut self, weights: &[f64]) -> Option<Layout> {
         match self {
@@ -77,6 +95,10 @@ impl Target {
 
     pub fn is_sampled(&self) -> bool {
         matches!(self, Self::Likelihood(likelihood) if !likelihood.is_exact())
+    }
+
+    pub fn saved(&self) -> Vec<u8> {
+        if let Self::Likelihood(likelihood) = self { likelihood.saved() } else { Vec::new() }
     }
 
     pub fn loss(&mut self) -> &mut dyn SecondOrder {

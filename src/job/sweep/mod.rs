@@ -15,7 +15,7 @@ use super::folder;
 use super::progress::{Event, Progress};
 use super::settings::Job;
 use super::trials::{Sweep, Trial, TrialStatus};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 const TABLE_FILE: &str = "sweep.csv";
 
@@ -25,7 +25,7 @@ const TABLE_FILE: &str = "sweep.csv";
 /// A trial that fails is stored as failed, the others still run, and the first error is returned.
 pub fn run_trials(job: &Job, numbers: &[usize], progress: Progress) -> Result<Vec<Trial>> {
     let plan = Plan::new(job)?;
-    let outcomes = run::run(&plan, numbers, progress)?;
+    let outcomes = run::run(&plan, numbers, &job.beginning_now().control, progress)?;
     outcomes.into_iter().map(|(trial, error)| error.map_or(Ok(trial), Err)).collect()
 }
 
@@ -44,11 +44,28 @@ pub(super) fn choose<'a>(job: &'a Job, progress: Progress) -> Result<Cow<'a, Job
     if job.trials().is_none() {
         return Ok(Cow::Borrowed(job));
     }
-    let plan = Plan::new(job)?;
-    plan.find_test_files()?;
-    let (trials, errors): (Vec<_>, Vec<_>) =
-        run::run(&plan, &Vec::from_iter(plan.numbers()), progress)?.into_iter().unzip();
-    let sweep = conclude(&plan, trials)?;
+    let (cluster, plan) = (&job.control.cluster, Plan::new(job));
+    let own = plan.as_ref().map_err(Error::clone).and_then(|plan| {
+        plan.find_test_files()?;
+        // A run of the order in which trials are taken keeps most paths of penalties whole.
+        let order = plan.order(&Vec::from_iter(plan.numbers()))?;
+        run::run(plan, &order[cluster.run_of(order.len())], &job.control, progress)
+    });
+    let (own, plan) = (cluster.agree(own)?, plan?);
+    let encoded =
+        cluster.gather_bytes(serde_json::to_vec(&own).expect("trials have only text keys"));
+    let decode = |bytes: &Vec<u8>| {
+        serde_json::from_slice::<Vec<(Trial, Option<Error>)>>(bytes)
+            .expect("they were just encoded")
+    };
+    let mut all = Vec::from_iter(encoded.iter().flat_map(decode));
+    all.sort_by_key(|(trial, _)| trial.number);
+    let (trials, errors): (Vec<_>, Vec<_>) = all.into_iter().unzip();
+    let sweep = cluster.agree(if cluster.is_first() {
+        conclude(&plan, trials)
+    } else {
+        table::rank(&plan, trials)
+    })?;
     let Some(best) = sweep.best else {
         let unscored = || job.error("no trial has a score", "check the held-out data");
         return Err(errors.into_iter().flatten().next().unwrap_or_else(unscored));
@@ -59,7 +76,11 @@ pub(super) fn choose<'a>(job: &'a Job, progress: Progress) -> Result<Cow<'a, Job
         }
     }
     progress(Event::Stage(&format!("training the best, {}", sweep.trials[best - 1])));
-    Ok(Cow::Owned(Job { chosen_by: Some(sweep), ..plan.job(best).clone() }))
+    Ok(Cow::Owned(Job {
+        chosen_by: Some(sweep),
+        control: job.control.clone(),
+        ..plan.job(best).clone()
+    }))
 }
 
 /// Checks what can be checked of every trial without reading its data.

@@ -5,7 +5,8 @@ use std::sync::Mutex;
 
 use super::plan::{Plan, Positions};
 use super::store::Store;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::job::control::Control;
 use crate::job::crf::InstanceFolds;
 use crate::job::folder;
 use crate::job::markov_logic::WorldFolds;
@@ -20,6 +21,7 @@ use crate::job::trials::{FoldResult, Trial, TrialStatus};
 pub(super) fn run(
     plan: &Plan,
     numbers: &[usize],
+    control: &Control,
     progress: Progress,
 ) -> Result<Vec<(Trial, Option<Error>)>> {
     // The stages within a fold are too brief to show, and every fold tends to give the same warnings.
@@ -34,7 +36,7 @@ pub(super) fn run(
     let (mut store, mut outcomes, mut pending) = (Store::new(plan), BTreeMap::new(), Vec::new());
     for number in plan.order(numbers)? {
         let trial = store.read(number)?;
-        if trial.status == TrialStatus::Finished {
+        if trial.status == TrialStatus::Finished && !control.overwrite {
             outcomes.insert(number, (trial, None));
         } else {
             pending.push(trial);
@@ -48,13 +50,14 @@ pub(super) fn run(
         folder::prepare(&plan.trials_folder())?;
     }
 
-    let mut runner = Runner { plan, progress, within_fold, data: None, starts: None };
+    let mut runner = Runner { plan, control, progress, within_fold, data: None, starts: None };
     for trial in pending {
         if let TrialStatus::Stale { changes } = &trial.status {
             progress(Event::Stage(&format!("{trial} is out of date: {}", changes.join("; "))));
         }
         let (status, folds, error) = match runner.folds(&trial) {
             Ok(folds) => (TrialStatus::Finished, folds, None),
+            Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
             Err(error) => {
                 (TrialStatus::Failed { error: error.to_string() }, Vec::new(), Some(error))
             }
@@ -69,6 +72,7 @@ pub(super) fn run(
 /// What one trial leaves to the next.
 struct Runner<'a> {
     plan: &'a Plan<'a>,
+    control: &'a Control,
     progress: Progress<'a>,
     within_fold: Progress<'a>,
     data: Option<(Positions<'a>, Result<Box<dyn Folds<'a> + 'a>>)>,
@@ -92,7 +96,7 @@ impl<'a> Runner<'a> {
 
     /// Trains and scores each fold of a trial.
     fn folds(&mut self, trial: &Trial) -> Result<Vec<FoldResult>> {
-        let Self { plan, progress, .. } = *self;
+        let Self { plan, control, progress, .. } = *self;
         let (job, data, path) =
             (plan.job(trial.number), plan.data(trial.number), plan.path(trial.number));
         let kept = self.data.take().filter(|(other, _)| *other == data);
@@ -109,7 +113,7 @@ impl<'a> Runner<'a> {
                 if count > 1 { format!(", fold {} of {count}", fold + 1) } else { "".into() };
             progress(Event::Stage(&format!("{trial}{place}")));
             let Fitted { scores, stop_reason, iterations, start: next } =
-                folds.fit(fold, job, start.take())?;
+                folds.fit(fold, job, start.take(), control)?;
             *start = next.filter(|_| stop_reason.converged());
             results.push(FoldResult {
                 scores: by_name(&scores),

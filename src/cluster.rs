@@ -1,0 +1,124 @@
+//! Several processes that train one model together.
+//!
+//! Each *rank* runs the same optimiser on the same sums, so all take the same steps. They must make
+//! the same calls here in the same order, from one thread.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::{Error, Result};
+
+/// How ranks talk to each other. The `trainer` program implements it with MPI.
+pub trait Transport: Send + Sync {
+    /// This process's number, from zero. Rank zero writes the results.
+    fn rank(&self) -> usize;
+
+    /// How many ranks there are.
+    fn size(&self) -> usize;
+
+    /// Replaces each value with its sum over the ranks, which must have the same bits on all.
+    fn sum(&self, values: &mut [f64]);
+
+    /// Every rank's bytes, in order of rank.
+    fn gather(&self, bytes: &[u8]) -> Vec<Vec<u8>>;
+}
+
+/// By default, one process alone.
+#[derive(Clone, Default)]
+pub(crate) struct Cluster(Option<Arc<dyn Transport>>);
+
+impl fmt::Debug for Cluster {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "rank {} of {}", self.rank(), self.size())
+    }
+}
+
+impl Cluster {
+    pub fn new(transport: Arc<dyn Transport>) -> Self {
+        Self((transport.size() > 1).then_some(transport))
+    }
+
+    pub fn rank(&self) -> usize {
+        self.0.as_ref().map_or(0, |transport| transport.rank())
+    }
+
+    pub fn size(&self) -> usize {
+        self.0.as_ref().map_or(1, |transport| transport.size())
+    }
+
+    pub fn is_alone(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub fn is_first(&self) -> bool {
+        self.rank() == 0
+    }
+
+    /// This rank's things among `count` that are dealt out in turn.
+    pub fn dealt(&self, count: usize) -> impl Iterator<Item = usize> + Clone + use<> {
+        (self.rank()..count).step_by(self.size())
+    }
+
+    /// This rank's run of `count` things.
+    pub fn run_of(&self, count: usize) -> Range<usize> {
+        count * self.rank() / self.size()..count * (self.rank() + 1) / self.size()
+    }
+
+    pub fn sum(&self, values: &mut [f64]) {
+        if let Some(transport) = &self.0 {
+            transport.sum(values);
+        }
+    }
+
+    pub fn total(&self, value: f64) -> f64 {
+        let mut values = [value];
+        self.sum(&mut values);
+        values[0]
+    }
+
+    /// None if it is None on any rank.
+    pub fn known_total(&self, value: Option<f64>) -> Option<f64> {
+        let mut values = [value.unwrap_or(0.0), f64::from(value.is_none())];
+        self.sum(&mut values);
+        (values[1] == 0.0).then_some(values[0])
+    }
+
+    pub fn any(&self, flag: bool) -> bool {
+        self.total(f64::from(flag)) > 0.0
+    }
+
+    pub fn gather_bytes(&self, bytes: Vec<u8>) -> Vec<Vec<u8>> {
+        match &self.0 {
+            Some(transport) => transport.gather(&bytes),
+            None => vec![bytes],
+        }
+    }
+
+    /// Every rank's value, in order of rank.
+    pub fn gather<T: Serialize + DeserializeOwned>(&self, value: T) -> Vec<T> {
+        let Some(transport) = &self.0 else { return vec![value] };
+        let decode =
+            |bytes: &Vec<u8>| postcard::from_bytes(bytes).expect("all ranks run one program");
+        transport.gather(&to_bytes(&value)).iter().map(decode).collect()
+    }
+
+    /// Fails on every rank if it failed on any, with the first one's error.
+    pub fn agree<T>(&self, outcome: Result<T>) -> Result<T> {
+        let errors: Vec<Option<Error>> = self.gather(outcome.as_ref().err().cloned());
+        let is_common = errors.iter().all(Option::is_some);
+        match errors.into_iter().enumerate().find_map(|(rank, error)| Some((rank, error?))) {
+            Some((rank, error)) if !is_common && rank > 0 => Err(error.on_rank(rank)),
+            Some((_, error)) => Err(error),
+            None => outcome,
+        }
+    }
+}
+
+/// In the encoding of messages and checkpoints.
+pub(crate) fn to_bytes(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(value).expect("plain data can be encoded to memory")
+}

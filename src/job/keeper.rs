@@ -1,0 +1,178 @@
+//! One run's hold on its folder: the lock, what was there before, and its checkpoints.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use std::time::Instant;
+
+use super::checkpoint::{self, Checkpoint, Snapshot, State};
+use super::fingerprint::Fingerprint;
+use super::folder;
+use super::model::Model;
+use super::progress::{Event, Progress};
+use super::results::{Run, Weight};
+use super::settings::Job;
+use crate::error::{Error, Result};
+
+/// Checkpoints are at least this many times as far apart as one takes to write.
+const WRITING_SHARE: f64 = 10.0;
+
+/// What a job finds in its run folder.
+pub(super) enum Opening<'a> {
+    Finished(Box<Run>),
+    /// With the place to resume from, if there is one.
+    Open(Box<Keeper<'a>>, Option<Snapshot>),
+}
+
+pub(super) struct Keeper<'a> {
+    pub job: &'a Job,
+    progress: Progress<'a>,
+    fingerprint: Fingerprint,
+    included: Vec<PathBuf>,
+    /// Held by the first rank, once the folder exists.
+    lock: Option<File>,
+    /// Why the results that are in the folder are not this job's. They are moved before the first write.
+    earlier: Option<String>,
+    started: Instant,
+    /// In seconds from the start: the last iteration's end, and when the next checkpoint is due.
+    last_iteration: Option<f64>,
+    due: f64,
+}
+
+impl<'a> Keeper<'a> {
+    /// It changes nothing in the folder, but for making its lock file.
+    pub fn open(job: &'a Job, progress: Progress<'a>) -> Result<Opening<'a>> {
+        let (started, cluster) = (Instant::now(), &job.control.cluster);
+        let lock = (cluster.is_first() && job.output.is_dir()).then(|| folder::lock(&job.output));
+        let lock = cluster.agree(lock.transpose())?;
+        // The summary holds a sweep's table, which must not go stale.
+        let table = job.chosen_by.as_ref().and_then(|sweep| serde_json::to_vec(sweep).ok());
+        let with_table = |fingerprint: Fingerprint| match table {
+            Some(table) => fingerprint.with_setting(
+                "the checksum of the sweep's table",
+                format!("{:08x}", crc32fast::hash(&table)),
+            ),
+            None => fingerprint,
+        };
+        let keeper = Fingerprint::new(job).map(with_table).map(|fingerprint| Self {
+            job,
+            progress,
+            fingerprint,
+            included: Vec::new(),
+            lock,
+            earlier: None,
+            started,
+            last_iteration: None,
+            due: job.control.checkpoint_seconds,
+        });
+        let opening = cluster.agree(keeper.and_then(Self::look))?;
+        let kind = match &opening {
+            Opening::Finished(_) => 0,
+            Opening::Open(_, snapshot) => 1 + u8::from(snapshot.is_some()),
+        };
+        if cluster.gather(kind).iter().any(|&other| other != kind) {
+            let remedy = "put the run folder on a file system that all of them share";
+            return Err(Error::input("the ranks see different things in this folder", remedy)
+                .at(job.output.display()));
+        }
+        Ok(opening)
+    }
+
+    fn look(mut self) -> Result<Opening<'a>> {
+        let folder = &self.job.output;
+        if self.job.control.overwrite {
+            return Ok(Opening::Open(Box::new(self), None));
+        }
+        let Some(Checkpoint { fingerprint, included, state }) = Checkpoint::read(folder)? else {
+            self.earlier =
+                folder::has_results(folder).then(|| "it has no record of their job".into());
+            return Ok(Opening::Open(Box::new(self), None));
+        };
+        let present = Vec::from_iter(included.into_iter().filter(|path| path.exists()));
+        let changes =
+            self.fingerprint.clone().with_files(&present)?.changes(&fingerprint).join("; ");
+        match state {
+            State::Running(snapshot) if changes.is_empty() => {
+                return Ok(Opening::Open(Box::new(self), Some(snapshot)));
+            }
+            State::Running(_) => {
+                let cause =
+                    format!("this folder holds an unfinished run of a different job: {changes}");
+                let remedy = "undo that to resume it, choose another folder with --output, or start again with --overwrite";
+                return Err(Error::input(cause, remedy).at(folder.display()));
+            }
+            State::Finished(weights) if changes.is_empty() => match self.finished(weights) {
+                Some(run) => return Ok(Opening::Finished(Box::new(run))),
+                None => self.earlier = Some("some of them are missing or damaged".into()),
+            },
+            State::Finished(_) => self.earlier = Some(changes),
+        }
+        Ok(Opening::Open(Box::new(self), None))
+    }
+
+    fn finished(&self, weights: Vec<Weight>) -> Option<Run> {
+        let folder = &self.job.output;
+        folder.join("weights.csv").exists().then_some(())?;
+        let summary = serde_json::from_slice(&fs::read(folder.join(folder::SUMMARY)).ok()?).ok()?;
+        Some(Run { model: Model::open(folder, None).ok()?, weights, summary })
+    }
+
+    /// Makes the folder, once the inputs are known to be sound. They `included` these further files.
+    pub fn prepare(&mut self, included: Vec<PathBuf>) -> Result<()> {
+        self.fingerprint = self.fingerprint.clone().with_files(&included)?;
+        self.included = included;
+        if self.job.control.cluster.is_first() {
+            folder::prepare(&self.job.output)?;
+            if self.lock.is_none() {
+                self.lock = Some(folder::lock(&self.job.output)?);
+            }
+            folder::remove_leftovers(&self.job.output);
+        }
+        Ok(())
+    }
+
+    /// At the end of an iteration: whether a checkpoint is due, and whether to stop. The ranks agree.
+    pub fn decide(&mut self) -> (bool, bool) {
+        let (control, now) = (&self.job.control, self.started.elapsed().as_secs_f64());
+        // The budget must not run out in the middle of the next iteration.
+        let stops =
+            control.wants_stop(self.last_iteration.replace(now).map_or(0.0, |last| now - last));
+        let mut votes = [now >= self.due, stops].map(f64::from);
+        control.cluster.sum(&mut votes);
+        (votes[0] + votes[1] > 0.0, votes[1] > 0.0)
+    }
+
+    pub fn save(&mut self, snapshot: Snapshot) -> Result<()> {
+        let (control, began) = (&self.job.control, Instant::now());
+        let outcome = self.write(Vec::new(), Some(State::Running(snapshot)));
+        let pause = control.checkpoint_seconds;
+        let least = if pause > 0.0 { WRITING_SHARE * began.elapsed().as_secs_f64() } else { 0.0 };
+        self.due = self.started.elapsed().as_secs_f64() + pause.max(least);
+        control.cluster.agree(outcome)
+    }
+
+    /// Writes these files and then, if there is a `state`, the checkpoint. Only the first rank does.
+    pub fn write(
+        &mut self,
+        mut files: Vec<(&'static str, Vec<u8>)>,
+        state: Option<State>,
+    ) -> Result<()> {
+        if !self.job.control.cluster.is_first() {
+            return Ok(());
+        }
+        if let Some(reason) = self.earlier.take() {
+            let home = folder::set_aside(&self.job.output)?;
+            (self.progress)(Event::Notice(&format!(
+                "the folder's earlier results are now in {}, since {reason}",
+                home.display()
+            )));
+        }
+        let checkpoint = state.map(|state| Checkpoint {
+            fingerprint: self.fingerprint.clone(),
+            included: self.included.clone(),
+            state,
+        });
+        files.extend(checkpoint.map(|checkpoint| (checkpoint::FILE_NAME, checkpoint.encode())));
+        folder::write(&self.job.output, &files)
+    }
+}
