@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::assistance::{Assistance, Moves};
 use super::counter::Counter;
-use super::gibbs::{Beliefs, Gibbs};
+use super::gibbs::{Beliefs, Gibbs, UNCACHED_ATOMS};
 use super::mc_sat::{McSat, Yield};
 use super::schedule::Schedule;
 use super::starts::dispersed;
@@ -20,8 +20,6 @@ use crate::math::random::Key;
 
 /// Sweeps between reports of progress.
 const REPORT_EVERY: usize = 32;
-/// From this many atoms, words run one after another.
-const SHARED_ATOMS: usize = 500_000;
 
 /// Where chains begin.
 #[derive(Clone, Copy)]
@@ -201,7 +199,7 @@ impl Chains {
 
     pub fn run(&mut self, sweeps: usize, watch: Watch) -> Window {
         // A large network keeps the threads busy with one word, and they then share its worlds in the cache.
-        let together = if self.atoms.len() >= SHARED_ATOMS { usize::MAX } else { 1 };
+        let together = if self.atoms.len() >= UNCACHED_ATOMS { usize::MAX } else { 1 };
         let words = self.state.words.par_iter().enumerate().with_min_len(together);
         let runs: Vec<_> =
             words.map(|(word, copies)| self.run_word(word, copies, sweeps, watch)).collect();

@@ -23,9 +23,9 @@ use crate::math::random::{Key, Uniforms};
 /// From this many clauses of one class, counting them in bytes beats adding each one's cost.
 const TALLY_FROM: usize = 4;
 
-/// With this many atoms a word's worlds no longer fit a core's own cache. The words of the next
+/// With this many atoms a word's worlds take much of the last cache. The words of the next
 /// [`FETCHED`] literals are then read ahead in a tight loop, which has many misses in flight at once.
-const UNCACHED_ATOMS: usize = 50_000;
+pub(super) const UNCACHED_ATOMS: usize = 500_000;
 const FETCHED: usize = 256;
 
 /// An atom's conditional probabilities summed over sweeps, for 16 groups of four chains.
