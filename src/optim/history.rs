@@ -156,9 +156,9 @@ impl History {
         let (slots, penalty, own) = (self.slots_and(slot), self.penalty, self.own());
         let update = |(index, (block, slopes)): (usize, (&mut Block, &mut [f64]))| {
             vectorized!(simd => {
-            let (first, [steps, changes]) = (own.start + index * BLOCK, &mut block.pairs[slot]);
+                let (first, [steps, changes]) = (own.start + index * BLOCK, &mut block.pairs[slot]);
                 steps.resize(block.scales.len(), 0.0);
-            changes.resize(block.scales.len(), 0.0);
+                changes.resize(block.scales.len(), 0.0);
                 let mut moves = [0.0; BLOCK];
                 penalty.for_each_run(first..first + slopes.len(), #[inline(always)] |range, part| {
                     let local = range.start - first..range.end - first;

@@ -273,6 +273,6 @@ impl Chains {
             }
         }
         trace.set_beliefs(&beliefs, [sweeps / 2, sweeps - sweeps / 2]);
-        (trace, mc_sat.map(|mc_sat| mc_sat.yielded).unwrap_or_default(), rejections)
+        (trace, mc_sat.map(McSat::finish).unwrap_or_default(), rejections)
     }
 }

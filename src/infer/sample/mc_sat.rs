@@ -15,6 +15,8 @@
 //! A slice hides it when a heavy factor and heavy unit clauses cancel. So every other step leaves
 //! the soft factors unsliced, and weighs them in the acceptance test.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use fearless_simd::Simd;
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -36,6 +38,8 @@ const ALWAYS_ALLOWED: f32 = 4.0;
 pub(super) struct Factors {
     clauses: Rows<u32>,
     by_atom: Rows<u32>,
+    /// Left by earlier runs. Runs can be short, and fresh pages would then cost a fifth of the time.
+    spare: Mutex<Vec<Marks>>,
 }
 
 impl Factors {
@@ -56,8 +60,28 @@ impl Factors {
         let pairs = (clauses.iter().zip(0..))
             .flat_map(|(clauses, factor)| scope(&clauses[0]).map(move |atom| (atom, factor)));
         let by_atom = Rows::grouped(network.atom_count, pairs);
-        Self { clauses, by_atom }
+        Self { clauses, by_atom, spare: Mutex::default() }
     }
+
+    fn spare(&self) -> MutexGuard<'_, Vec<Marks>> {
+        self.spare.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// What moves note of each factor. Steps and passes only count up, so it never needs clearing.
+#[derive(Default)]
+struct Marks {
+    step: u64,
+    /// A factor's ceiling is drawn when a move first reaches it, which is before any of its atoms
+    /// can have changed. This is the step in which that last happened.
+    drawn_at: Vec<u64>,
+    /// For each clause, the chains in which violating it would pass the ceiling.
+    barred: Vec<u64>,
+    /// For each factor, the chains in which violating none of its clauses would.
+    barred_rest: Vec<u64>,
+    /// The last pass over factors that reached each one, so that a pass takes it once.
+    reached_at: Vec<u64>,
+    pass: u64,
 }
 
 /// Flips, as one word an atom, with a list of the atoms that have any.
@@ -135,21 +159,11 @@ pub(super) struct McSat<'a> {
     coldness: f64,
     /// Whether this step slices the soft factors.
     slicing: bool,
-    step: u64,
-    /// A factor's ceiling is drawn when a move first reaches it, which is before any of its atoms
-    /// can have changed. This is the step in which that last happened.
-    drawn_at: Vec<u64>,
-    /// For each clause, the chains in which violating it would pass the ceiling.
-    barred: Vec<u64>,
-    /// For each factor, the chains in which violating none of its clauses would.
-    barred_rest: Vec<u64>,
-    /// The last pass over factors that reached each one, so that a pass takes it once.
-    reached_at: Vec<u64>,
-    pass: u64,
+    marks: Marks,
     frontier: Flips,
     nominated: Flips,
     ranked: Vec<(Key, usize)>,
-    pub yielded: Yield,
+    yielded: Yield,
 }
 
 impl<'a> McSat<'a> {
@@ -160,6 +174,7 @@ impl<'a> McSat<'a> {
         pace: Pace<'a>,
         worlds: &'a Worlds,
     ) -> Self {
+        let (spare, count) = (factors.spare().pop(), factors.clauses.len());
         Self {
             network,
             factors,
@@ -168,12 +183,13 @@ impl<'a> McSat<'a> {
             pace,
             coldness: 1.0,
             slicing: true,
-            step: 0,
-            drawn_at: vec![0; factors.clauses.len()],
-            barred: vec![0; network.clauses.len()],
-            barred_rest: vec![0; factors.clauses.len()],
-            reached_at: vec![0; factors.clauses.len()],
-            pass: 0,
+            marks: spare.unwrap_or_else(|| Marks {
+                drawn_at: vec![0; count],
+                barred: vec![0; network.clauses.len()],
+                barred_rest: vec![0; count],
+                reached_at: vec![0; count],
+                ..Marks::default()
+            }),
             frontier: Flips::new(network.atom_count),
             nominated: Flips::new(network.atom_count),
             ranked: Vec::new(),
@@ -181,9 +197,15 @@ impl<'a> McSat<'a> {
         }
     }
 
+    /// Ends a run, and says what its moves did.
+    pub fn finish(self) -> Yield {
+        self.factors.spare().push(self.marks);
+        self.yielded
+    }
+
     /// Draws new ceilings, and tries some moves on these worlds.
     pub fn step(&mut self, worlds: &'a Worlds, coldness: f64, slicing: bool, key: Key) {
-        self.step += 1;
+        self.marks.step += 1;
         (self.worlds, self.coldness, self.slicing) = (worlds.view(), coldness, slicing);
         let Pace { seeds: atoms, stride, .. } = self.pace;
         let mut generator = key.child(0).generator();
@@ -191,15 +213,15 @@ impl<'a> McSat<'a> {
         let (mut forward, mut back) = (Flips::new(atom_count), Flips::new(atom_count));
         let mut plan = Move { seeds: Vec::new(), ranking: key, limit: 0.0 };
         vectorized!(simd => {
-                    let mut uniforms = Uniforms::new(simd, key.child(1));
-                    for &atom in atoms.iter().skip(generator.random_range(0..stride)).step_by(stride) {
-                        self.plan(atom as usize, stride.min(atoms.len()), &mut generator, &mut plan);
-                        self.attempt(simd, &plan, &mut uniforms, &mut forward, &mut back);
-                        self.yielded.moves += 1;
-        forward.clear();
-                        back.clear();
-                    }
-                });
+            let mut uniforms = Uniforms::new(simd, key.child(1));
+            for &atom in atoms.iter().skip(generator.random_range(0..stride)).step_by(stride) {
+                self.plan(atom as usize, stride.min(atoms.len()), &mut generator, &mut plan);
+                self.attempt(simd, &plan, &mut uniforms, &mut forward, &mut back);
+                self.yielded.moves += 1;
+                forward.clear();
+                back.clear();
+            }
+        });
     }
 
     /// Seeds a move with an atom, and in unsliced steps with part of one of its factors too.
@@ -283,7 +305,7 @@ impl<'a> McSat<'a> {
             }
             chains &= sizes.below(Lanes::splat(simd, plan.limit))
                 & degrees.below(Lanes::splat(simd, self.pace.reach as f32));
-            self.pass += 1;
+            self.marks.pass += 1;
             for position in 0..self.frontier.atoms.len() {
                 let atom = self.frontier.atoms[position] as usize;
                 if self.frontier.words[atom] & chains == 0 {
@@ -292,10 +314,14 @@ impl<'a> McSat<'a> {
                 self.yielded.visits += self.factors.by_atom[atom].len();
                 for &factor in &self.factors.by_atom[atom] {
                     let factor = factor as usize;
-                    if std::mem::replace(&mut self.reached_at[factor], self.pass) == self.pass {
+                    if std::mem::replace(&mut self.marks.reached_at[factor], self.marks.pass)
+                        == self.marks.pass
+                    {
                         continue;
                     }
-                    if std::mem::replace(&mut self.drawn_at[factor], self.step) != self.step {
+                    if std::mem::replace(&mut self.marks.drawn_at[factor], self.marks.step)
+                        != self.marks.step
+                    {
                         self.draw_ceiling(simd, factor, uniforms);
                     }
                     let shift = |atom: usize| {
@@ -332,9 +358,10 @@ impl<'a> McSat<'a> {
         let clauses = &self.factors.clauses[factor];
         if !self.is_sliced(factor) {
             for &clause in clauses {
-                self.barred[clause as usize] = if self.cost(clause).is_infinite() { !0 } else { 0 };
+                self.marks.barred[clause as usize] =
+                    if self.cost(clause).is_infinite() { !0 } else { 0 };
             }
-            self.barred_rest[factor] = 0;
+            self.marks.barred_rest[factor] = 0;
             return;
         }
         let mut relief = Lanes::splat(simd, 0.0);
@@ -346,10 +373,11 @@ impl<'a> McSat<'a> {
         for &clause in clauses {
             let mut rise = relief;
             rise.add_where(!0, self.cost(clause));
-            self.barred[clause as usize] = one.below(rise.scaled_exp(draws));
+            self.marks.barred[clause as usize] = one.below(rise.scaled_exp(draws));
             rewarded |= self.cost(clause) < 0.0;
         }
-        self.barred_rest[factor] = if rewarded { one.below(relief.scaled_exp(draws)) } else { 0 };
+        self.marks.barred_rest[factor] =
+            if rewarded { one.below(relief.scaled_exp(draws)) } else { 0 };
     }
 
     /// The chains in which a factor is over its ceiling, once each atom is flipped by `shift`.
@@ -358,22 +386,23 @@ impl<'a> McSat<'a> {
         let (mut broken, mut any) = (0, 0);
         for &clause in &self.factors.clauses[factor] {
             let violated = self.violated(clause, shift);
-            broken |= violated & self.barred[clause as usize];
+            broken |= violated & self.marks.barred[clause as usize];
             any |= violated;
         }
-        broken | !any & self.barred_rest[factor]
+        broken | !any & self.marks.barred_rest[factor]
     }
 
     /// How much the flips raise the log weight of the factors that are not sliced.
     #[inline(always)]
     fn gain<S: Simd>(&mut self, simd: S, flips: &Flips) -> Lanes<S> {
         let mut gain = Lanes::splat(simd, 0.0);
-        self.pass += 1;
+        self.marks.pass += 1;
         for &atom in &flips.atoms {
             for &factor in &self.factors.by_atom[atom as usize] {
                 let factor = factor as usize;
                 if self.is_sliced(factor)
-                    || std::mem::replace(&mut self.reached_at[factor], self.pass) == self.pass
+                    || std::mem::replace(&mut self.marks.reached_at[factor], self.marks.pass)
+                        == self.marks.pass
                 {
                     continue;
                 }
