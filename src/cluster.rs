@@ -23,6 +23,12 @@ pub trait Transport: Send + Sync {
     /// Replaces each value with its sum over the ranks, which must have the same bits on all.
     fn sum(&self, values: &mut [f64]);
 
+    /// Gives every rank the others' parts of `values`. Rank `r` has `starts[r]..starts[r + 1]`, and
+    /// zeros elsewhere, so a sum does it too, with twice the traffic.
+    fn join(&self, values: &mut [f64], _starts: &[usize]) {
+        self.sum(values);
+    }
+
     /// Every rank's bytes, in order of rank.
     fn gather(&self, bytes: &[u8]) -> Vec<Vec<u8>>;
 }
@@ -72,6 +78,18 @@ impl Cluster {
         if let Some(transport) = &self.0 {
             transport.sum(values);
         }
+    }
+
+    /// Completes `values`, of which each rank has set its [run](Self::run_of) of blocks of this length.
+    pub fn join(&self, values: &mut [f64], block: usize) {
+        let Some(transport) = &self.0 else { return };
+        let start = |rank: usize| {
+            (values.len().div_ceil(block) * rank / self.size() * block).min(values.len())
+        };
+        let starts = Vec::from_iter((0..=self.size()).map(start));
+        values[..starts[self.rank()]].fill(0.0);
+        values[starts[self.rank() + 1]..].fill(0.0);
+        transport.join(values, &starts);
     }
 
     pub fn total(&self, value: f64) -> f64 {

@@ -1,5 +1,6 @@
 //! How this process was started and may be stopped: as one of several ranks, and by signals.
 
+use std::io::{IsTerminal, stderr, stdin};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -18,7 +19,11 @@ const INTERRUPTED: i32 = 130;
 
 /// How many ranks the launcher started.
 pub fn ranks() -> usize {
-    RANK_COUNTS.iter().find_map(|name| std::env::var(name).ok()?.parse().ok()).unwrap_or(1)
+    // The shell of `srun -n 8 --pty bash` has srun's variables, and what is typed there runs alone.
+    // Its real ranks have pipes on these streams.
+    let is_typed = stdin().is_terminal() || stderr().is_terminal();
+    let names = if is_typed { &RANK_COUNTS[..1] } else { &RANK_COUNTS[..] };
+    names.iter().find_map(|name| std::env::var(name).ok()?.parse().ok()).unwrap_or(1)
 }
 
 /// A flag that SIGTERM, SIGUSR1 and Ctrl-C set. A second Ctrl-C ends the process at once.

@@ -51,6 +51,17 @@ impl Transport for Mpi {
         }
     }
 
+    fn join(&self, values: &mut [f64], starts: &[usize]) {
+        if i32::try_from(values.len()).is_err() {
+            return self.sum(values);
+        }
+        let own = values[starts[self.rank]..starts[self.rank + 1]].to_vec();
+        let (counts, starts): (Vec<i32>, Vec<i32>) =
+            starts.windows(2).map(|ends| ((ends[1] - ends[0]) as i32, ends[0] as i32)).unzip();
+        SimpleCommunicator::world()
+            .all_gather_varcount_into(&own[..], &mut PartitionMut::new(values, counts, starts));
+    }
+
     fn gather(&self, bytes: &[u8]) -> Vec<Vec<u8>> {
         let (world, step) = (SimpleCommunicator::world(), PIECE.div_ceil(self.size));
         let (mut lengths, mut all) = (vec![0u64; self.size], vec![Vec::new(); self.size]);

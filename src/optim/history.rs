@@ -173,8 +173,8 @@ impl History {
                         let held = part.l1 > 0.0 && moves[at] == 0.0;
                         changes[at] = if held { 0.0 } else { (after[at] - before[at] + part.l2 * moves[at]) as f32 };
                         slopes[at] = part.slope(new[at], after[at]);
-                }
-            });
+                    }
+                });
                 (block.products(simd, &slots, slopes), (dot(slopes, slopes), largest_magnitude(&moves[..slopes.len()])))
             })
         };
@@ -188,9 +188,7 @@ impl History {
         self.gradient_norm = self.cluster.total(sizes.iter().map(|size| size.0).sum()).sqrt();
         if penalty.l1 > 0.0 {
             // The search of OWL-QN reads all the slopes, and not only this rank's.
-            self.slopes[..own.start].fill(0.0);
-            self.slopes[own.end..].fill(0.0);
-            self.cluster.sum(&mut self.slopes);
+            self.cluster.join(&mut self.slopes, BLOCK);
         }
         let largest = sizes.iter().fold(0.0, |largest, size| size.1.max(largest));
         self.cluster.gather(largest).into_iter().fold(0.0, f64::max)
@@ -266,9 +264,7 @@ impl History {
             .enumerate()
             .map(fill)
             .collect();
-        direction[..own.start].fill(0.0);
-        direction[own.end..].fill(0.0);
-        self.cluster.sum(direction);
+        self.cluster.join(direction, BLOCK);
         self.cluster.total(slopes.iter().sum())
     }
 }

@@ -188,7 +188,7 @@ impl Lbfgs {
                     }
                     sums[0] += penalty.value(moved);
                     sums[1] += penalty.l2 * dot(moved, direction);
-            });
+                });
                 [promised, sums[0], sums[1]]
             })
         };

@@ -16,6 +16,7 @@ mod random_programs;
 mod ranks;
 mod reading;
 mod real_data;
+mod real_networks;
 mod resuming;
 mod roles;
 mod support;

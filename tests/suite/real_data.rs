@@ -11,7 +11,7 @@ use crate::support::{
 
 const AREAS: [&str; 5] = ["ai", "graphics", "language", "systems", "theory"];
 
-fn external(path: &str) -> String {
+pub fn external(path: &str) -> String {
     in_repository(&format!("datasets/external/{path}"))
 }
 
@@ -104,7 +104,7 @@ fn alchemys_smoking_tutorial_has_its_exact_marginals() {
     }
 }
 
-fn run(name: &str, settings: &[&str]) -> Summary {
+pub fn run(name: &str, settings: &[&str]) -> Summary {
     let folder = Folder::new();
     markov_trainer::train(
         &folder.load(in_repository(&format!("configs/{name}.toml")), settings),
