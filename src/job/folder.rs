@@ -64,9 +64,17 @@ pub(super) fn prepare(folder: &Path) -> Result<()> {
     trial.map_err(|error| unwritable(folder, error))
 }
 
-/// Keeps other runs out of the folder while the file is open. The system ends the lock with the
-/// process, however that ends.
-pub(super) fn lock(folder: &Path) -> Result<File> {
+/// Keeps other runs out of a folder. The system ends it with the process, however that ends.
+pub(super) struct Lock(File);
+
+impl Drop for Lock {
+    /// Closing is not enough: a child that another thread is starting shares the file for a moment.
+    fn drop(&mut self) {
+        _ = self.0.unlock();
+    }
+}
+
+pub(super) fn lock(folder: &Path) -> Result<Lock> {
     let file = File::options()
         .create(true)
         .append(true)
@@ -78,7 +86,7 @@ pub(super) fn lock(folder: &Path) -> Result<File> {
             Err(Error::input("another run is using this folder", remedy).at(folder.display()))
         }
         // Some cluster file systems have no locks, and runs must still work there.
-        Ok(()) | Err(TryLockError::Error(_)) => Ok(file),
+        Ok(()) | Err(TryLockError::Error(_)) => Ok(Lock(file)),
     }
 }
 

@@ -1,8 +1,7 @@
 //! One run's hold on its folder: the lock, what was there before, and its checkpoints.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::PathBuf;
-
 use std::time::Instant;
 
 use super::checkpoint::{self, Checkpoint, Snapshot, State};
@@ -30,7 +29,7 @@ pub(super) struct Keeper<'a> {
     fingerprint: Fingerprint,
     included: Vec<PathBuf>,
     /// Held by the first rank, once the folder exists.
-    lock: Option<File>,
+    lock: Option<folder::Lock>,
     /// Why the results that are in the folder are not this job's. They are moved before the first write.
     earlier: Option<String>,
     started: Instant,
