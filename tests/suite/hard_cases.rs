@@ -13,6 +13,8 @@ use crate::support::assert_close;
 /// An interval is judged only where the rarer value is expected this often. The normal
 /// approximation means nothing for an event seen once or never.
 const LEAST_EVENTS: f64 = 20.0;
+/// Fewer samples than this give each of 128 chains under 16 sweeps.
+const SHORT_CHAINS: u64 = 2_048;
 
 /// Ground rules over some `P` atoms and some blocks of `K`, with weights up to 20. The hard ones
 /// hold in one planted world.
@@ -130,7 +132,10 @@ fn check(networks: &[String], exact: Method, method: Method, budgets: [u64; 2]) 
     let coverage = [&few, &many].map(|outcome| outcome.covered as f64 / outcome.judged as f64);
     println!("{method:?}: slope {slope:.3}, coverage {coverage:.3?}\n{few:?}\n{many:?}");
     assert_eq!((few.unconverged, many.unconverged), (0, 0));
-    assert_close(slope, -0.5, 0.08);
+    // A chain shorter than its memory still gives one independent draw, which is more than the root
+    // law allows it, so the first part of the fall is shallower. A floor would also spoil the coverage.
+    let shallowest = if budgets[0] < SHORT_CHAINS { -0.35 } else { -0.42 };
+    assert!((-0.58..shallowest).contains(&slope), "{slope}");
     assert!(many.largest_error < 5.0 / (budgets[1] as f64).sqrt());
     coverage.into_iter().for_each(|coverage| assert_close(coverage, 0.95, 0.03));
 }
@@ -167,13 +172,13 @@ fn long_networks() -> Vec<String> {
 }
 
 #[test]
-#[ignore = "takes half a minute"]
+#[ignore = "takes a minute"]
 fn auto_is_right_on_long_chains_and_ladders() {
     check(&long_networks(), Method::CliqueTree, Method::Sample, [1_024, 16_384]);
 }
 
 #[test]
-#[ignore = "takes half a minute"]
+#[ignore = "takes a minute"]
 fn mc_sat_is_right_on_long_chains_and_ladders() {
     check(&long_networks(), Method::CliqueTree, Method::McSat, [1_024, 16_384]);
 }
