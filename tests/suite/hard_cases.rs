@@ -125,7 +125,8 @@ fn outcome(networks: &[String], exact: Method, method: Method, samples: u64) -> 
     outcome
 }
 
-fn check(networks: &[String], exact: Method, method: Method, budgets: [u64; 2]) {
+/// `memory` loosens the bound on the largest error, for chains that take longer to forget their state.
+fn check(networks: &[String], [exact, method]: [Method; 2], budgets: [u64; 2], memory: f64) {
     let [few, many] = budgets.map(|samples| outcome(networks, exact, method, samples));
     let slope = (many.squared_errors / few.squared_errors).sqrt().ln()
         / (budgets[1] as f64 / budgets[0] as f64).ln();
@@ -136,7 +137,7 @@ fn check(networks: &[String], exact: Method, method: Method, budgets: [u64; 2]) 
     // law allows it, so the first part of the fall is shallower. A floor would also spoil the coverage.
     let shallowest = if budgets[0] < SHORT_CHAINS { -0.35 } else { -0.42 };
     assert!((-0.58..shallowest).contains(&slope), "{slope}");
-    assert!(many.largest_error < 5.0 / (budgets[1] as f64).sqrt());
+    assert!(many.largest_error < 5.0 * (memory / budgets[1] as f64).sqrt());
     coverage.into_iter().for_each(|coverage| assert_close(coverage, 0.95, 0.03));
 }
 
@@ -144,9 +145,9 @@ fn check(networks: &[String], exact: Method, method: Method, budgets: [u64; 2]) 
 fn auto_is_right_on_small_networks_with_heavy_rules_hard_rules_and_blocks() {
     check(
         &Vec::from_iter((0..200).map(random_network)),
-        Method::Enumerate,
-        Method::Sample,
+        [Method::Enumerate, Method::Sample],
         [4_000, 64_000],
+        1.0,
     );
 }
 
@@ -154,9 +155,9 @@ fn auto_is_right_on_small_networks_with_heavy_rules_hard_rules_and_blocks() {
 fn mc_sat_is_right_on_small_networks_with_heavy_rules_hard_rules_and_blocks() {
     check(
         &Vec::from_iter((0..200).map(random_network)),
-        Method::Enumerate,
-        Method::McSat,
+        [Method::Enumerate, Method::McSat],
         [4_000, 64_000],
+        1.0,
     );
 }
 
@@ -174,13 +175,13 @@ fn long_networks() -> Vec<String> {
 #[test]
 #[ignore = "takes a minute"]
 fn auto_is_right_on_long_chains_and_ladders() {
-    check(&long_networks(), Method::CliqueTree, Method::Sample, [1_024, 16_384]);
+    check(&long_networks(), [Method::CliqueTree, Method::Sample], [1_024, 16_384], 4.0);
 }
 
 #[test]
 #[ignore = "takes a minute"]
 fn mc_sat_is_right_on_long_chains_and_ladders() {
-    check(&long_networks(), Method::CliqueTree, Method::McSat, [1_024, 16_384]);
+    check(&long_networks(), [Method::CliqueTree, Method::McSat], [1_024, 16_384], 4.0);
 }
 
 /// Each true atom draws the others on, so nearly all are true or nearly all false, and no local move
