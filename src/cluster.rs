@@ -71,7 +71,11 @@ impl Cluster {
 
     /// This rank's run of `count` things.
     pub fn run_of(&self, count: usize) -> Range<usize> {
-        count * self.rank() / self.size()..count * (self.rank() + 1) / self.size()
+        self.run_start(self.rank(), count)..self.run_start(self.rank() + 1, count)
+    }
+
+    fn run_start(&self, rank: usize, count: usize) -> usize {
+        count * rank / self.size()
     }
 
     pub fn sum(&self, values: &mut [f64]) {
@@ -83,9 +87,8 @@ impl Cluster {
     /// Completes `values`, of which each rank has set its [run](Self::run_of) of blocks of this length.
     pub fn join(&self, values: &mut [f64], block: usize) {
         let Some(transport) = &self.0 else { return };
-        let start = |rank: usize| {
-            (values.len().div_ceil(block) * rank / self.size() * block).min(values.len())
-        };
+        let blocks = values.len().div_ceil(block);
+        let start = |rank| (self.run_start(rank, blocks) * block).min(values.len());
         let starts = Vec::from_iter((0..=self.size()).map(start));
         values[..starts[self.rank()]].fill(0.0);
         values[starts[self.rank() + 1]..].fill(0.0);
