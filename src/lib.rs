@@ -38,13 +38,7 @@ mod source;
 pub use cluster::Transport;
 pub use error::{Error, ErrorKind, Result};
 pub use infer::{Diagnostics, Estimate, Layout, Method};
-pub use job::{
-    Accuracy, Check, Comparison, ComparisonPlan, ComparisonRow, Cost, Crf, Event, Expectations,
-    Gradient, Inference, Job, MarkovLogic, Model, MostProbable, Part, PredicateRole, Prediction,
-    Progress, RuleCount, Run, Scores, Seconds, Sizes, Summary, Tagging, Weight, check, compare,
-    gradient, train,
-};
-pub use job::{FoldResult, Spread, Sweep, Trial, TrialStatus, collect, run_trials};
+pub use job::*;
 pub use mln::{Semantics, Targets};
 pub use optim::{Iteration, StopReason};
 pub use report::{AtomScores, LabelScore, LabelScores};

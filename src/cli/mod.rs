@@ -3,26 +3,24 @@
 mod arguments;
 mod comparison;
 mod launch;
+mod model;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod output;
 mod progress;
 mod sweep;
 mod tables;
+mod using;
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
 use clap::error::ErrorKind as Usage;
-use markov_trainer::{
-    ComparisonPlan, ErrorKind, Inference, Job, Model, Progress, Result, Scores, Source, StopReason,
-    Tagging,
-};
+use markov_trainer::{ComparisonPlan, ErrorKind, Job, Progress, Result, StopReason};
 
 use self::arguments::{Arguments, Command, usage};
-use self::output::{Sink, write_all};
+use self::output::write_all;
 use self::progress::Display;
 
 const USUAL_REPEATS: usize = 10;
@@ -131,89 +129,6 @@ fn run(command: Command, display: &Display) -> Result<String> {
             let gradient = markov_trainer::gradient(&job, save, progress)?;
             Ok(if json { tables::json(&gradient) } else { tables::gradient(&gradient) })
         }
-        Command::Predict { model, inputs, map, marginals, nbest, output } => {
-            let output = output.filter(|path| path.as_os_str() != "-");
-            let (files, model) = (model.files(), model.open()?);
-            let inputs =
-                if let Model::Crf(_) = model.0 { inputs } else { Source::files_at(&inputs)? };
-            output::protect(output.iter().cloned(), inputs.iter().chain(&files));
-            let tagging = Tagging { marginals, nbest: nbest.map_or(0, NonZeroUsize::get) };
-            predict(model, &inputs, map, tagging, Sink::new(output.as_deref()), display)?;
-            Ok(String::new())
-        }
-        Command::Evaluate { model, inputs, join, json } => {
-            let scores = match model.open()? {
-                (Model::Crf(model), inference) => {
-                    Scores::Labels(model.evaluate_with_progress(&inputs, &inference, progress)?)
-                }
-                (Model::MarkovLogic(model), inference) => {
-                    let worlds = inputs.chunks(if join { inputs.len() } else { 1 });
-                    let worlds = worlds.map(|paths| read(&Source::files_at(paths)?));
-                    let worlds = worlds.collect::<Result<Vec<_>>>()?;
-                    Scores::Atoms(model.evaluate(&worlds, &inference, progress)?)
-                }
-            };
-            Ok(if json { tables::json(&scores) } else { tables::scores(&scores) })
-        }
-        Command::Sample { model, inputs, count, output } => {
-            let (Model::MarkovLogic(model), inference) = model.open()? else {
-                usage(
-                    Usage::InvalidValue,
-                    "`sample` draws worlds from a Markov logic network, and this model is a CRF",
-                );
-            };
-            let inputs = Source::files_at(&inputs)?;
-            let count = count.map_or(1, NonZeroUsize::get);
-            let worlds = model.sample(&read(&inputs)?, count, &inference, progress)?;
-            let Some(folder) = output else { return Ok(worlds.collect()) };
-            let digits = count.ilog10() as usize + 1;
-            let paths =
-                (1..=count).map(|number| folder.join(format!("world-{number:0digits$}.db")));
-            output::protect(paths.clone(), inputs.iter());
-            paths.zip(worlds).try_for_each(|(path, world)| write_all(Some(&path), &world))?;
-            Ok(String::new())
-        }
+        Command::Use(command) => using::run(command, display),
     }
-}
-
-fn predict(
-    (model, inference): (Model, Inference),
-    inputs: &[PathBuf],
-    map: bool,
-    tagging: Tagging,
-    mut sink: Sink,
-    display: &Display,
-) -> Result<()> {
-    let progress: Progress = &|event| display.show(event);
-    let outcome = match model {
-        Model::Crf(_) if inputs.is_empty() => {
-            usage(Usage::MissingRequiredArgument, "give a file to label, or - for standard input")
-        }
-        Model::Crf(model) => inputs.iter().try_for_each(|input| {
-            model.predict(input, tagging, &inference, &mut |text| sink.write(text), progress)
-        }),
-        Model::MarkovLogic(_) if tagging.nbest > 0 => usage(
-            Usage::ArgumentConflict,
-            "--nbest is for CRFs, and this model is a Markov logic network",
-        ),
-        Model::MarkovLogic(_) if map && tagging.marginals => usage(
-            Usage::ArgumentConflict,
-            "a Markov logic network gives either its most probable world or probabilities; drop --map or --marginals",
-        ),
-        Model::MarkovLogic(model) => {
-            let evidence = read(inputs)?;
-            let table = if map {
-                model.most_probable(&evidence, &inference, progress)?.to_csv()
-            } else {
-                model.predict(&evidence, &inference, progress)?.to_csv()
-            };
-            display.finish();
-            sink.write(&table)
-        }
-    };
-    sink.finish(outcome)
-}
-
-fn read(paths: &[PathBuf]) -> Result<Vec<Source>> {
-    paths.iter().map(Source::read).collect()
 }

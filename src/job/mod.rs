@@ -9,6 +9,7 @@ mod fingerprint;
 mod folder;
 mod framing;
 mod grid;
+mod inspection;
 mod keeper;
 mod log;
 mod mapping;
@@ -27,9 +28,11 @@ mod tasks;
 mod trials;
 
 pub use comparison::{Accuracy, Comparison, ComparisonPlan, ComparisonRow, Cost, Part};
-pub use crf::{Crf, Tagging};
-pub use markov_logic::{Expectations, MarkovLogic, MostProbable, Prediction};
-pub use model::Model;
+pub use crf::*;
+#[allow(unused_imports)]
+pub use inspection::*;
+pub use markov_logic::*;
+pub use model::*;
 pub use progress::{Event, Progress};
 pub use results::{
     Check, Gradient, PredicateRole, RuleCount, Run, Scores, Seconds, Sizes, Summary, Weight,

@@ -60,11 +60,11 @@ pub fn train(job: &Job, progress: Progress) -> Result<Run> {
     log.seconds.total = sweeping.lap();
     match &job.family {
         Family::MarkovLogic(settings) => {
-            let trained = markov_logic::train(job, settings, &mut log, progress)?;
+            let trained = markov_logic::tasks::train(job, settings, &mut log, progress)?;
             conclude(job, trained, Model::MarkovLogic, log, progress, warnings)
         }
         Family::Crf(settings) => {
-            let trained = crf::train(job, settings, &mut log, progress)?;
+            let trained = crf::tasks::train(job, settings, &mut log, progress)?;
             conclude(job, trained, Model::Crf, log, progress, warnings)
         }
     }
@@ -188,7 +188,7 @@ pub fn check(job: &Job, progress: Progress) -> Result<Check> {
     sweep::check(job)?;
     match &job.family {
         Family::MarkovLogic(settings) => markov_logic::check(job, settings, progress),
-        Family::Crf(settings) => crf::check(job, settings, progress),
+        Family::Crf(settings) => crf::tasks::check(job, settings, progress),
     }
 }
 
@@ -199,8 +199,8 @@ pub fn gradient(job: &Job, save: bool, progress: Progress) -> Result<Gradient> {
         folder::protect_inputs(&job.output, &[GRADIENT_FILE], job.inputs())?;
     }
     let (gradient, table) = match &job.family {
-        Family::MarkovLogic(settings) => markov_logic::gradient(job, settings, progress)?,
-        Family::Crf(settings) => crf::gradient(job, settings, progress)?,
+        Family::MarkovLogic(settings) => markov_logic::tasks::gradient(job, settings, progress)?,
+        Family::Crf(settings) => crf::tasks::gradient(job, settings, progress)?,
     };
     if save {
         folder::prepare(&job.output)?;

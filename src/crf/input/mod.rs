@@ -11,6 +11,7 @@ mod csv;
 mod format;
 mod header;
 mod jsonl;
+mod memory;
 mod merge;
 mod pattern;
 mod pieces;

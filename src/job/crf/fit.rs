@@ -1,6 +1,6 @@
 //! How a CRF's weights are fitted, and whether the answer can be called converged.
 
-use super::model::HeldOut;
+use super::held_out::HeldOut;
 use super::problem::Problem;
 use crate::crf::Centring;
 use crate::error::Result;

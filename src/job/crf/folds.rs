@@ -1,7 +1,7 @@
 //! The folds of a CRF job: some instances to train on, and the rest to score.
 
 use super::fit::fit;
-use super::model::HeldOut;
+use super::held_out::HeldOut;
 use super::problem::{Inputs, Problem};
 use crate::crf::{Corpus, Field, Names, Vocabulary};
 use crate::error::{Error, Result};

@@ -6,15 +6,15 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use crate::crf::{Corpus, Field, Names, Piece, Request, Solver, StoredField};
+use super::held_out::{HeldOut, solvers};
+use crate::crf::{Corpus, Field, Piece, Request, StoredField};
 use crate::error::{Error, Result};
 use crate::infer::Diagnostics;
 use crate::job::model_file;
 use crate::job::progress::{Event, Progress, report_chains};
 use crate::job::results::Weight;
 use crate::job::settings::Inference;
-use crate::math::random::Key;
-use crate::report::{Cell, LabelScores, Table};
+use crate::report::LabelScores;
 
 /// The most labellings that can be asked for at once.
 const MOST_RANKED: usize = 10_000;
@@ -30,10 +30,6 @@ pub struct Tagging {
     pub marginals: bool,
     /// This many of the most probable labellings, with their probabilities. Not for sampled graphs.
     pub nbest: usize,
-}
-
-fn solvers(field: &Field, corpus: &Corpus, inference: &Inference) -> Result<Vec<Solver>> {
-    field.solvers(corpus, |_| inference.method, Key::new(inference.seed))
 }
 
 /// A weight's name where one string must hold it: `w=the [DET]`, or `[DET NOUN]` for a transition.
@@ -146,76 +142,5 @@ impl Crf {
         found.sort_by(|left, right| right.weight.abs().total_cmp(&left.weight.abs()));
         found.truncate(count);
         found
-    }
-}
-
-/// `feature,label_1,label_2`, with more labels for wider factors, and then these columns.
-pub(super) fn weights_table(field: &Field, columns: &[(&str, &[f64])]) -> Vec<u8> {
-    let label_columns: Vec<String> =
-        (1..=field.widest_weight().max(2)).map(|number| format!("label_{number}")).collect();
-    let mut header = Table::new();
-    let names = ["feature"].into_iter().chain(label_columns.iter().map(String::as_str));
-    header.row(names.chain(columns.iter().map(|(name, _)| *name)).map(Cell::Text));
-    let write = |piece: &Piece| {
-        let mut table = Table::new();
-        field.list(piece, |position, feature, labels| {
-            let labels =
-                labels.iter().copied().chain(std::iter::repeat("")).take(label_columns.len());
-            let numbers = columns.iter().map(|(_, values)| Cell::from(values[position]));
-            table.row([feature].into_iter().chain(labels).map(Cell::Text).chain(numbers));
-        });
-        table.finish()
-    };
-    let mut pieces = vec![header.finish()];
-    pieces.par_extend(field.pieces().par_iter().map(write));
-    pieces.concat()
-}
-
-/// Labelled data, numbered as a model numbers its features.
-pub(super) struct HeldOut {
-    corpus: Corpus,
-    /// The model's labels, and then any that it lacks.
-    labels: Names,
-    /// A graph that the method cannot take is an error only when it is scored.
-    solvers: Result<Vec<Solver>>,
-    samples: u64,
-}
-
-impl HeldOut {
-    pub fn read(field: &Field, paths: &[PathBuf], inference: &Inference) -> Result<Self> {
-        let (corpus, labels) = field.recipe.read_labelled(paths, &field.vocabulary)?;
-        if corpus.labels.items().is_empty() {
-            let error = Error::input(
-                "no label is known here, so there is nothing to score",
-                "give labelled data, or use `trainer predict`",
-            );
-            return Err(error.at(paths.first().map_or(Path::new(""), PathBuf::as_path).display()));
-        }
-        Ok(Self::new(field, corpus, labels, inference))
-    }
-
-    pub fn new(field: &Field, corpus: Corpus, labels: Names, inference: &Inference) -> Self {
-        let solvers = solvers(field, &corpus, inference);
-        Self { corpus, labels, solvers, samples: inference.samples }
-    }
-
-    pub fn score(&self, field: &Field, weights: &[f64]) -> Result<LabelScores> {
-        let request = Request { marginals: false, ranked: 0, samples: self.samples };
-        let solvers = self.solvers.as_ref().map_err(Error::clone)?;
-        let found = field.predict(weights, &self.corpus, solvers, request)?;
-        let tokens = |instance| {
-            self.corpus
-                .nodes(instance)
-                .map(|node| (&self.corpus.labels[node], found.labels[node]))
-                .collect()
-        };
-        let scores = LabelScores::new(
-            &self.labels.iter().collect::<Vec<_>>(),
-            (0..self.corpus.len()).map(tokens),
-        );
-        Ok(LabelScores {
-            sampling: found.sampling.into_iter().reduce(Diagnostics::worst),
-            ..scores
-        })
     }
 }

@@ -1,18 +1,17 @@
 //! A CRF job's inputs, read and checked.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::model::{Crf, HeldOut};
+use super::held_out::HeldOut;
+use super::init::read_init;
 use crate::crf::{Corpus, Field, Kind, NamedWeight, Recipe, Selection, Training, Vocabulary};
 use crate::error::{Error, Result};
 use crate::infer::Method;
 use crate::job::log::Log;
-use crate::job::model_file::{self, Stored};
 use crate::job::progress::{Event, Progress};
 use crate::job::settings::{FieldSettings, Job};
 use crate::math::random::Key;
 use crate::optim::Penalty;
-use crate::report::read_weights;
 use crate::source::Source;
 
 pub(super) struct Problem {
@@ -97,39 +96,6 @@ impl Problem {
             (Kind::Graph, _) => "clique-tree and gibbs",
         }
     }
-}
-
-/// Appends the weights of a table or a model.
-fn read_init(path: &Path, given: &mut Vec<NamedWeight>) -> Result<()> {
-    if model_file::is_table(path) {
-        let rows = read_weights(&Source::read(path)?, "feature")?;
-        given.extend(rows.into_iter().map(|(feature, labels, value)| NamedWeight {
-            feature,
-            labels,
-            value,
-        }));
-        return Ok(());
-    }
-    let (name, bytes) = model_file::read(path)?;
-    let Stored::Crf(stored) = model_file::decode(&bytes, &name)? else {
-        return Err(Error::input(
-            "this model is a Markov logic network",
-            "start from a CRF, or remove train.init",
-        )
-        .at(name));
-    };
-    let Crf(other) = Crf::restore(*stored, &name)?;
-    for piece in other.pieces() {
-        other.list(&piece, |position, feature, labels| {
-            let labels = labels.iter().map(|&label| label.into()).collect();
-            given.push(NamedWeight {
-                feature: feature.into(),
-                labels,
-                value: other.weights[position],
-            });
-        });
-    }
-    Ok(())
 }
 
 /// What is suspicious about a model's labels, given the number of tokens in its data.

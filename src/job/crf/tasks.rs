@@ -1,0 +1,151 @@
+//! Training a CRF, checking its job, and its gradient.
+
+use super::estimate::Estimator;
+use super::fit;
+use super::model::Crf;
+use super::problem::Problem;
+use super::table::weights_table;
+use crate::crf::{BYTES_PER_WEIGHT, Field, StoredField};
+use crate::error::Result;
+use crate::infer::{Diagnostics, Method};
+use crate::job::log::Log;
+use crate::job::model_file::{self, Stored};
+use crate::job::optimize::{Minimum, Trained};
+use crate::job::progress::{Event, Progress, report_chains};
+use crate::job::results::{Check, Gradient, Scores, Sizes};
+use crate::job::settings::{FieldSettings, Inference, Job};
+use crate::optim::StopReason;
+
+/// The weights that a run's summary shows.
+const SHOWN_WEIGHTS: usize = 10;
+
+pub(in crate::job) fn train(
+    job: &Job,
+    settings: &FieldSettings,
+    log: &mut Log,
+    progress: Progress,
+) -> Result<Trained<Crf>> {
+    let mut prepare = || {
+        let problem = Problem::read(job, settings, job.inference.method, log, progress)?;
+        let held_out =
+            if job.control.cluster.is_first() { problem.held_out(job)? } else { [None, None] };
+        let optimizer = job.optimizer(problem.training.sampled() > 0)?;
+        log.prepare(Vec::new())?;
+        Ok((problem, held_out, optimizer))
+    };
+    let (mut problem, held_out, optimizer) = job.control.cluster.agree(prepare())?;
+    let method = problem.method();
+    log.seconds.prepare = log.lap();
+
+    let (weight_count, instances) = (problem.field.weights.len(), problem.training.corpus.len());
+    progress(Event::Stage(&format!("fitting {weight_count} weights to {instances} instances")));
+    let (Minimum { weights, stop_reason, objective, .. }, sampling) =
+        fit::fit(&mut problem, job, optimizer, held_out[0].as_ref(), log)?;
+    drop(problem.training);
+    let field = Field { weights, ..problem.field };
+    log.seconds.train = log.lap();
+
+    let scores = held_out.map(|data| {
+        data.filter(|_| stop_reason != StopReason::Interrupted)
+            .map(|data| data.score(&field, &field.weights))
+    });
+    let scored = scores.iter().flatten().flatten().filter_map(|scores| scores.sampling);
+    report_chains(scored.chain(sampling).reduce(Diagnostics::worst), progress);
+    let scores = scores.map(|scores| scores.map(|scores| scores.map(Scores::Labels)));
+    log.seconds.score = log.lap();
+    let (stored, table) = rayon::join(
+        || model_file::encode(&Stored::Crf(Box::new(StoredField::new(&field)))),
+        || {
+            if job.control.cluster.is_first() {
+                weights_table(&field, &[("weight", &field.weights)])
+            } else {
+                Vec::new()
+            }
+        },
+    );
+    let nonzero = field.weights.iter().filter(|&&weight| weight != 0.0).count();
+    let model = Crf(Box::new(field));
+    Ok(Trained {
+        files: vec![(model_file::FILE_NAME, stored), ("weights.csv", table)],
+        weights: model.strongest(SHOWN_WEIGHTS),
+        weight_counts: [weight_count, nonzero],
+        unbounded: Vec::new(),
+        network: None,
+        sampling,
+        model,
+        stop_reason,
+        objective,
+        optimizer,
+        method,
+        scores,
+    })
+}
+
+pub(in crate::job) fn check(
+    job: &Job,
+    settings: &FieldSettings,
+    progress: Progress,
+) -> Result<Check> {
+    let problem =
+        Problem::read(job, settings, job.inference.method, &mut Log::new(progress), progress)?;
+    problem.held_out(job)?;
+    let (field, corpus) = (&problem.field, &problem.training.corpus);
+    let features = field.vocabulary.features.iter().map(|names| names.len()).sum();
+    // An occurrence is held once by site and once by feature, with its value if it has one.
+    let occurrences: usize = corpus
+        .layers
+        .iter()
+        .map(|layer| 10 * layer.features.items().len() + 12 * layer.values.len())
+        .sum();
+    Ok(Check {
+        weights: field.weights.len(),
+        sizes: Sizes::Crf {
+            instances: corpus.len(),
+            tokens: corpus.labels.len(),
+            labels: field.shape.labels,
+            features,
+        },
+        objective: job.loss.name(),
+        optimizer: job.optimizer(problem.training.sampled() > 0)?.name(),
+        method: problem.method(),
+        trials: job.trials(),
+        memory_bytes: 8_000_000
+            + occurrences
+            + 100 * features
+            + BYTES_PER_WEIGHT * field.weights.len(),
+    })
+}
+
+/// Also returns `gradient.csv`.
+pub(in crate::job) fn gradient(
+    job: &Job,
+    settings: &FieldSettings,
+    progress: Progress,
+) -> Result<(Gradient, Vec<u8>)> {
+    let estimator = Estimator::read(job, settings, progress)?;
+    progress(Event::Stage("computing the gradient"));
+    // A job that names a method of Markov logic gets the nearest that graphs have.
+    let method = match job.inference.method {
+        Method::Enumerate => Method::CliqueTree,
+        Method::McSat => Method::Sample,
+        method => method,
+    };
+    let everything = Vec::from_iter(0..estimator.node_counts().len());
+    let estimate = estimator.gradient(&everything, &Inference { method, ..job.inference })?;
+    report_chains(estimate.diagnostics, progress);
+
+    let problem @ Problem { field, penalty, .. } = &estimator.0;
+    let weights = &field.weights;
+    let gradient = penalty.slopes(weights, &estimate.gradient);
+    let table = weights_table(field, &[("weight", weights), ("gradient", &gradient)]);
+    let found = Gradient {
+        objective: estimate.loss.map(|value| value + penalty.value(weights)),
+        method: problem.method_with(estimate.sampled),
+        standard_error: estimate.standard_errors,
+        weights: weights.clone(),
+        names: estimator.names(),
+        gradient,
+        sampling: estimate.diagnostics,
+    };
+    Ok((found, table))
+}

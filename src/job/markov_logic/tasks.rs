@@ -1,0 +1,139 @@
+//! Training a Markov logic network, and its gradient.
+
+use super::fit;
+use super::model::MarkovLogic;
+use super::predict::judge;
+use super::problem::Problem;
+use super::target::Target;
+use crate::error::Result;
+use crate::job::folder;
+use crate::job::log::Log;
+use crate::job::model_file::{self, Stored};
+use crate::job::optimize::Trained;
+use crate::job::progress::{Event, Progress};
+use crate::job::results::{Gradient, Scores, Weight};
+use crate::job::settings::{Job, RuleSettings};
+use crate::optim::{Objective, StopReason};
+use crate::report::{Cell, csv};
+
+pub(in crate::job) fn train(
+    job: &Job,
+    settings: &RuleSettings,
+    log: &mut Log,
+    progress: Progress,
+) -> Result<Trained<MarkovLogic>> {
+    let cluster = &job.control.cluster;
+    let mut prepare = || {
+        let problem = Problem::read(job, settings, progress)?;
+        let read =
+            |paths| if cluster.is_first() { problem.read_held_out(paths) } else { Ok(Vec::new()) };
+        let held_out = [read(&job.validation)?, read(&job.test)?];
+        log.seconds.read = log.lap();
+        let grounded = Target::new(&problem, progress)?;
+        log.prepare(problem.included.clone())?;
+        Ok((problem, held_out, grounded))
+    };
+    let (problem, held_out, (grounding, mut target)) = cluster.agree(prepare())?;
+    target.join(&problem);
+    let optimizer = job.optimizer(target.is_sampled())?;
+    log.seconds.prepare = log.lap();
+
+    let (weight_count, atom_count) = (problem.start.len(), grounding.network.atom_count);
+    progress(Event::Stage(&format!("fitting {weight_count} weights to {atom_count} atoms")));
+    let fit = fit::fit(&problem, grounding, &mut target, optimizer, &held_out[0], log)?;
+    let network = target.layout(&fit.minimum.weights);
+    let sampling =
+        if let Target::Likelihood(likelihood) = &target { likelihood.diagnostics() } else { None };
+    drop(target);
+    log.seconds.train = log.lap();
+
+    let model = problem.model(&fit.minimum.weights)?;
+    let scores = held_out.map(|worlds| {
+        (!worlds.is_empty() && fit.minimum.stop_reason != StopReason::Interrupted)
+            .then(|| model.evaluate(&worlds, &job.inference, progress).map(Scores::Atoms))
+    });
+    log.seconds.score = log.lap();
+
+    let rows = problem.rule_names().into_iter().zip(&fit.minimum.weights).zip(fit.standard_errors);
+    let weights: Vec<Weight> = rows
+        .map(|((name, &weight), standard_error)| Weight { name, weight, standard_error })
+        .collect();
+    let rows = weights
+        .iter()
+        .map(|row| [Cell::Text(&row.name), row.weight.into(), Cell::Number(row.standard_error)]);
+    let stored = problem.stored(&fit.minimum.weights);
+    let (mut rules, facts) = (stored.rules.clone(), stored.facts.clone());
+    let mut files = vec![
+        (model_file::FILE_NAME, model_file::encode(&Stored::Network(stored))),
+        ("weights.csv", csv(["rule", "weight", "standard_error"], rows).into()),
+    ];
+    if !facts.is_empty() {
+        rules += &format!("#include \"{}\"\n", folder::INCLUDED_FACTS);
+        files.push((folder::INCLUDED_FACTS, facts.into()));
+    }
+    files.push(("learned.mln", rules.into()));
+    Ok(Trained {
+        files,
+        weight_counts: [weight_count, weights.iter().filter(|row| row.weight != 0.0).count()],
+        stop_reason: fit.minimum.stop_reason,
+        unbounded: fit.unbounded.iter().map(|&weight| weights[weight].name.clone()).collect(),
+        objective: fit.minimum.objective,
+        method: network.map_or(job.loss.name(), |layout| layout.method()),
+        model,
+        weights,
+        optimizer,
+        network,
+        sampling,
+        scores,
+    })
+}
+
+/// Also returns `gradient.csv`, whose `standard_error` is the gradient's.
+pub(in crate::job) fn gradient(
+    job: &Job,
+    settings: &RuleSettings,
+    progress: Progress,
+) -> Result<(Gradient, Vec<u8>)> {
+    let problem = Problem::read(job, settings, progress)?;
+    let (_, mut target) = Target::new(&problem, progress)?;
+    progress(Event::Stage("computing the gradient"));
+    let weights = &problem.start;
+    let (loss, mut gradient, mut standard_error, sampling) = match &mut target {
+        Target::Likelihood(likelihood) => {
+            let slope = likelihood.estimate(weights, job.inference.samples);
+            judge(slope.diagnostics, progress)?;
+            (slope.loss, slope.gradient, slope.standard_errors, slope.diagnostics)
+        }
+        Target::Pseudo(pseudo) => {
+            let mut gradient = vec![0.0; weights.len()];
+            (
+                Some(pseudo.evaluate(weights, &mut gradient)),
+                gradient,
+                vec![0.0; weights.len()],
+                None,
+            )
+        }
+    };
+    problem.anchor.hold(&mut gradient);
+    problem.anchor.hold(&mut standard_error);
+    let offsets = problem.anchor.offsets(weights);
+    let found = Gradient {
+        objective: loss.map(|loss| loss + job.penalty.value(&offsets)),
+        method: target.layout(weights).map_or(job.loss.name(), |layout| layout.method()),
+        names: problem.rule_names(),
+        gradient: job.penalty.slopes(&offsets, &gradient),
+        standard_error,
+        weights: weights.clone(),
+        sampling,
+    };
+    let row = |at: usize| {
+        [
+            Cell::Text(&found.names[at]),
+            weights[at].into(),
+            found.standard_error[at].into(),
+            found.gradient[at].into(),
+        ]
+    };
+    let table = csv(["rule", "weight", "standard_error", "gradient"], (0..weights.len()).map(row));
+    Ok((found, table.into()))
+}

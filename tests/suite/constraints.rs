@@ -1,0 +1,1 @@
+//! Decoding under forced labels and labelling schemes.

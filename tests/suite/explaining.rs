@@ -1,0 +1,1 @@
+//! What a model holds, and why a network's atom is probable.

@@ -1,0 +1,1 @@
+//! CRFsuite's models, both ways.

@@ -1,0 +1,1 @@
+//! The stated limits, and inputs that once broke a reader.

@@ -1,0 +1,1 @@
+//! What someone with only the binary can do.

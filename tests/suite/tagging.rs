@@ -1,0 +1,1 @@
+//! Explaining and streaming the labels of a CRF.
