@@ -1,6 +1,6 @@
 //! The arguments that name a model and say how to use it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use clap::error::ErrorKind;
@@ -10,7 +10,7 @@ use super::arguments::usage;
 
 #[derive(Args)]
 pub struct ModelArguments {
-    /// A run folder, its model.bin, or a weighted .mln file
+    /// A run folder, its model.bin, a weighted .mln file, or a CRFsuite model
     #[arg(long)]
     model: PathBuf,
     /// The predicates that an MLN is to predict; needed with a .mln file [default: those that were trained]
@@ -36,13 +36,19 @@ pub struct ModelArguments {
     seed: u64,
 }
 
+/// The files that hold the model at this path.
+pub fn files(path: &Path) -> [PathBuf; 4] {
+    let [model, table, rules] =
+        ["model.bin", "weights.csv", "learned.mln"].map(|name| path.join(name));
+    [path.into(), model, table, rules]
+}
+
 impl ModelArguments {
     /// The files that hold the model.
     pub fn files(&self) -> [PathBuf; 4] {
-        let [model, table, rules] =
-            ["model.bin", "weights.csv", "learned.mln"].map(|name| self.model.join(name));
-        [self.model.clone(), model, table, rules]
+        files(&self.model)
     }
+
     pub fn open(&self) -> Result<(Model, Inference)> {
         let Self { method, samples, seed, .. } = *self;
         let model = match Model::open(&self.model, self.query.as_deref())? {

@@ -25,7 +25,9 @@ enum Open {
 }
 
 impl Sink {
+    /// No path, or `-`, is standard output.
     pub fn new(path: Option<&Path>) -> Self {
+        let path = path.filter(|path| path.as_os_str() != "-");
         Self { path: path.map(PathBuf::from), file: None, closed: false }
     }
 
@@ -33,8 +35,8 @@ impl Sink {
         Error::writing(self.path.as_deref().unwrap_or(Path::new("standard output")), error)
     }
 
-    pub fn write(&mut self, text: &str) -> Result<()> {
-        self.try_write(text.as_bytes()).map_err(|error| {
+    pub fn write(&mut self, bytes: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
+        self.try_write(bytes.as_ref()).map_err(|error| {
             self.closed = error.kind() == io::ErrorKind::BrokenPipe;
             self.error(error)
         })
@@ -70,9 +72,9 @@ impl Sink {
     }
 }
 
-pub fn write_all(path: Option<&Path>, text: &str) -> Result<()> {
+pub fn write_all(path: Option<&Path>, bytes: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
     let mut sink = Sink::new(path);
-    let outcome = sink.write(text);
+    let outcome = sink.write(bytes);
     sink.finish(outcome)
 }
 
@@ -82,7 +84,7 @@ pub fn protect<'a>(
     inputs: impl Iterator<Item = &'a PathBuf>,
 ) {
     let inputs: Vec<PathBuf> = inputs.filter_map(|input| input.canonicalize().ok()).collect();
-    for output in outputs {
+    for output in outputs.filter(|output| output.as_os_str() != "-") {
         if output.canonicalize().is_ok_and(|output| inputs.contains(&output)) {
             let message = format!("{} is also an input; choose another --output", output.display());
             usage(ErrorKind::ArgumentConflict, &message);

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use clap::Subcommand;
 use clap::error::ErrorKind as Usage;
-use markov_trainer::{Inference, Model, Progress, Result, Scores, Source, Tagging};
+use markov_trainer::{ExportFormat, Inference, Model, Progress, Result, Scores, Source, Tagging};
 
 use super::arguments::usage;
-use super::model::ModelArguments;
+use super::model::{ModelArguments, files};
 use super::output::{self, Sink, write_all};
 use super::progress::Display;
 use super::tables;
@@ -49,6 +49,18 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Write a model in another tool's format
+    Export {
+        /// A run folder, its model.bin, a weighted .mln file, or a CRFsuite model
+        #[arg(long)]
+        model: PathBuf,
+        /// CRFsuite's binary model (chain or logistic), the table of weights, or weighted rules (MLN)
+        #[arg(long, value_name = "crfsuite|csv|mln")]
+        format: ExportFormat,
+        /// The file to write; - is standard output
+        #[arg(long, value_name = "FILE")]
+        output: PathBuf,
+    },
     /// Draw worlds from an MLN, as .db files
     Sample {
         #[command(flatten)]
@@ -70,7 +82,6 @@ pub fn run(command: Command, display: &Display) -> Result<String> {
     let progress: Progress = &|event| display.show(event);
     match command {
         Command::Predict { model, inputs, map, marginals, nbest, output } => {
-            let output = output.filter(|path| path.as_os_str() != "-");
             let (files, model) = (model.files(), model.open()?);
             let inputs =
                 if let Model::Crf(_) = model.0 { inputs } else { Source::files_at(&inputs)? };
@@ -92,6 +103,11 @@ pub fn run(command: Command, display: &Display) -> Result<String> {
                 }
             };
             Ok(if json { tables::json(&scores) } else { tables::scores(&scores) })
+        }
+        Command::Export { model, format, output } => {
+            output::protect([output.clone()].into_iter(), files(&model).iter());
+            write_all(Some(&output), &markov_trainer::export(model, format, progress)?)?;
+            Ok(String::new())
         }
         Command::Sample { model, inputs, count, output } => {
             let (Model::MarkovLogic(model), inference) = model.open()? else {

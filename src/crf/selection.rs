@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::memory;
 
 /// The most joint labellings of one site, so also the square of the most labels in a chain.
-const WIDEST_SITE: usize = 1 << 24;
+pub(super) const WIDEST_SITE: usize = 1 << 24;
 /// What training needs for each weight: seven `f64` vectors, and twenty-two in `f32`.
 pub(crate) const BYTES_PER_WEIGHT: usize = 144;
 
@@ -199,7 +199,7 @@ fn occurrences(layer: &Layer, features: usize) -> Vec<u64> {
     counts
 }
 
-fn check_size(weights: usize, masks: usize) -> Result<()> {
+pub(super) fn check_size(weights: usize, masks: usize) -> Result<()> {
     let (bytes, limit) =
         (weights as f64 * BYTES_PER_WEIGHT as f64 + 8.0 * masks as f64, memory::limit() as f64);
     if bytes <= limit && weights < u32::MAX as usize {

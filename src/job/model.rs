@@ -1,7 +1,10 @@
 //! A trained model of either family, and opening one.
 
+mod export;
+
 use std::path::Path;
 
+pub use self::export::{ExportFormat, export};
 use super::crf::Crf;
 use super::markov_logic::MarkovLogic;
 use super::model_file::{self, Stored, StoredNetwork};
@@ -19,33 +22,55 @@ pub enum Model {
 }
 
 impl Model {
-    /// Opens a run folder, its model file, or a weighted `.mln` file. `query` names the predicates
-    /// that a Markov logic network is to predict: a trained one remembers its own, and a rule file
-    /// needs them. A hidden predicate that it names is no longer hidden.
+    /// Opens a run folder, its model file, a weighted `.mln` file, or a CRFsuite model. `query`
+    /// names the predicates that a Markov logic network is to predict: a trained one remembers its
+    /// own, and a rule file needs them. A hidden predicate that it names is no longer hidden.
     pub fn open(path: impl AsRef<Path>, query: Option<&[String]>) -> Result<Self> {
         let path = path.as_ref();
-        let fail = |cause: &str, remedy: &str| Error::input(cause, remedy).at(path.display());
+        let fail = |cause: &str, remedy: &str| Err(Error::input(cause, remedy).at(path.display()));
+        match (Opened::read(path)?, query) {
+            (Opened::Rules(rules), Some(query)) => {
+                MarkovLogic::from_rules(&rules, query).map(Self::MarkovLogic)
+            }
+            (Opened::Rules(_), None) => fail(
+                "a rule file does not say which predicates to predict",
+                "name them with --query, as in --query Smokes,Cancer",
+            ),
+            (Opened::Network(name, stored), _) => {
+                MarkovLogic::restore(stored, &name, query).map(Self::MarkovLogic)
+            }
+            (Opened::Crf(_), Some(_)) => {
+                fail("this model is a CRF, which has no predicates", "remove --query")
+            }
+            (Opened::Crf(model), None) => Ok(Self::Crf(model)),
+        }
+    }
+}
+
+/// What a model's path holds, before a network's predicates have their roles.
+#[allow(clippy::large_enum_variant, reason = "a program holds few models")]
+pub(super) enum Opened {
+    Rules(Source),
+    /// With its file's name.
+    Network(String, StoredNetwork),
+    Crf(Crf),
+}
+
+impl Opened {
+    pub fn read(path: &Path) -> Result<Self> {
         if model_file::is_rule_file(path) {
-            let rules = Source::read(path)?;
-            let query = query.ok_or_else(|| {
-                fail(
-                    "a rule file does not say which predicates to predict",
-                    "name them with --query, as in --query Smokes,Cancer",
-                )
-            })?;
-            return MarkovLogic::from_rules(&rules, query).map(Self::MarkovLogic);
+            return Source::read(path).map(Self::Rules);
         }
         let (name, bytes) = model_file::read(path)?;
-        let restore = |stored| MarkovLogic::restore(stored, &name, query).map(Self::MarkovLogic);
-        match model_file::decode(&bytes, &name)? {
-            Stored::MarkovLogic { rules, query } => {
-                restore(StoredNetwork { rules, query, ..StoredNetwork::default() })
-            }
-            Stored::Network(stored) => restore(stored),
-            Stored::Crf(_) if query.is_some() => {
-                Err(fail("this model is a CRF, which has no predicates", "remove --query"))
-            }
-            Stored::Crf(stored) => Crf::restore(*stored, &name).map(Self::Crf),
+        if model_file::is_crfsuite(&bytes) {
+            return Crf::from_crfsuite(&bytes, &name).map(Self::Crf);
         }
+        Ok(match model_file::decode(&bytes, &name)? {
+            Stored::MarkovLogic { rules, query } => {
+                Self::Network(name, StoredNetwork { rules, query, ..StoredNetwork::default() })
+            }
+            Stored::Network(stored) => Self::Network(name, stored),
+            Stored::Crf(stored) => Self::Crf(Crf::restore(*stored, &name)?),
+        })
     }
 }

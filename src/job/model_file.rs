@@ -2,12 +2,14 @@
 //!
 //! It is [framed](super::framing) with `MARKOVTR` first, and holds a [`Stored`].
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::framing::{self, Fault};
-use crate::crf::StoredField;
+use crate::crf::{CRFSUITE_MAGIC, StoredField};
 use crate::error::{Error, Result};
 use crate::mln::{Mapping, Targets};
 use crate::source::{has_inner_extension, unreadable};
@@ -63,9 +65,12 @@ pub(super) fn read(path: &Path) -> Result<(String, Vec<u8>)> {
 pub(super) fn decode<'a>(bytes: &'a [u8], name: &str) -> Result<Stored<'a>> {
     framing::decode(MAGIC, VERSION, bytes).map_err(|fault| match fault {
         Fault::Damaged => damaged(name),
+        Fault::Foreign if is_crfsuite(bytes) => {
+            Error::input("this is a CRFsuite model", "give a Markov logic network").at(name)
+        }
         Fault::Foreign => {
             let remedy = format!(
-                "give a run folder, its {FILE_NAME}, or a weighted rule file that ends in .mln"
+                "give a run folder, its {FILE_NAME}, a CRFsuite model, or a weighted rule file that ends in .mln"
             );
             Error::input("this is not a model file, or it is damaged", remedy).at(name)
         }
@@ -77,8 +82,22 @@ pub(super) fn decode<'a>(bytes: &'a [u8], name: &str) -> Result<Stored<'a>> {
     })
 }
 
+pub(super) fn is_crfsuite(bytes: &[u8]) -> bool {
+    bytes.starts_with(CRFSUITE_MAGIC)
+}
+
+/// A CRFsuite model may have any name. A pipe is not looked into, since that would consume it.
 fn is_file_of(path: &Path, extensions: &[&str]) -> bool {
-    !path.is_dir() && extensions.iter().any(|extension| has_inner_extension(path, extension))
+    let holds_crfsuite = || {
+        let mut start = [0; CRFSUITE_MAGIC.len() + 4];
+        let read = File::open(path).and_then(|mut file| file.read_exact(&mut start));
+        // Text that starts like a model goes on with other bytes than its own size.
+        let size = path.metadata().map_or(0, |metadata| metadata.len() as u32);
+        read.is_ok() && is_crfsuite(&start) && start.ends_with(&size.to_le_bytes())
+    };
+    !path.is_dir()
+        && extensions.iter().any(|extension| has_inner_extension(path, extension))
+        && !(path.is_file() && holds_crfsuite())
 }
 
 /// Whether a path that may hold weights is a rule file, and so no model file.

@@ -106,6 +106,24 @@ impl Recipe {
             && self.template.as_ref().is_none_or(|template| template.has_transitions)
     }
 
+    fn adds_bias(&self) -> bool {
+        self.kind == Kind::Logistic || self.format == Format::Csv
+    }
+
+    /// In words, the features that reading makes, unless the input names them all itself.
+    pub fn implied_features(&self) -> Option<String> {
+        let made = match (self.format, &self.template) {
+            (Format::Crfsuite | Format::Jsonl, _) => None,
+            (Format::Csv, _) => {
+                Some("each number under its column's name, and each category as `column:value`")
+            }
+            (_, Some(_)) => Some("each template line's whole expansion, as in `U02:the`"),
+            (_, None) => Some("the built-in template's features, by their names in weights.csv"),
+        };
+        let bias = self.adds_bias().then_some("the feature `bias` once at every token");
+        bias.into_iter().chain(made).map(String::from).reduce(|all, next| all + ", " + &next)
+    }
+
     /// Labels and features are numbered by first appearance.
     pub fn read_training(&mut self, paths: &[PathBuf]) -> Result<(Corpus, Vocabulary)> {
         self.read(paths, Purpose::Training)
@@ -223,8 +241,7 @@ impl Recipe {
         layout: &Layout,
         purpose: Purpose<'a>,
     ) -> Result<Builder<'a>> {
-        let adds_bias = self.kind == Kind::Logistic || self.format == Format::Csv;
-        let mut builder = Builder::new(self.kind, purpose, adds_bias);
+        let mut builder = Builder::new(self.kind, purpose, self.adds_bias());
         let template = self.template.as_ref();
         match layout {
             Layout::Columns(widths) => columns::parse(piece, *widths, template, &mut builder),

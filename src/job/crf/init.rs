@@ -21,14 +21,14 @@ pub(super) fn read_init(path: &Path, given: &mut Vec<NamedWeight>) -> Result<()>
         return Ok(());
     }
     let (name, bytes) = model_file::read(path)?;
-    let Stored::Crf(stored) = model_file::decode(&bytes, &name)? else {
-        return Err(Error::input(
-            "this model is a Markov logic network",
-            "start from a CRF, or remove train.init",
-        )
-        .at(name));
+    let Crf(other) = if model_file::is_crfsuite(&bytes) {
+        Crf::from_crfsuite(&bytes, &name)?
+    } else if let Stored::Crf(stored) = model_file::decode(&bytes, &name)? {
+        Crf::restore(*stored, &name)?
+    } else {
+        let remedy = "start from a CRF, or remove train.init";
+        return Err(Error::input("this model is a Markov logic network", remedy).at(name));
     };
-    let Crf(other) = Crf::restore(*stored, &name)?;
     for piece in other.pieces() {
         other.list(&piece, |position, feature, labels| {
             let labels = labels.iter().map(|&label| label.into()).collect();

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::held_out::{HeldOut, solvers};
+use super::table::weights_table;
 use crate::crf::{Corpus, Field, Piece, Request, StoredField};
 use crate::error::{Error, Result};
 use crate::infer::Diagnostics;
@@ -44,6 +45,28 @@ pub(super) fn weight_name(feature: &str, labels: &[&str]) -> String {
 impl Crf {
     pub(crate) fn restore(stored: StoredField, name: &str) -> Result<Self> {
         stored.restore().map(|field| Self(Box::new(field))).ok_or_else(|| model_file::damaged(name))
+    }
+
+    /// Reads the bytes of a CRFsuite model, which errors call `name`. The chain then reads
+    /// CRFsuite's text format, or JSON Lines. [`Model::open`](crate::Model::open) reads a file.
+    pub fn from_crfsuite(bytes: &[u8], name: &str) -> Result<Self> {
+        let field = Field::from_crfsuite(bytes).map_err(|error| error.at(name))?;
+        Ok(Self(Box::new(field)))
+    }
+
+    /// The bytes of a CRFsuite model that gives the same predictions from the same features. It
+    /// holds no template, and adds no `bias`. A model that the format cannot hold is an error.
+    pub fn to_crfsuite(&self) -> Result<Vec<u8>> {
+        self.0.to_crfsuite()
+    }
+
+    /// Its `weights.csv`.
+    pub(in crate::job) fn to_csv(&self) -> Vec<u8> {
+        weights_table(&self.0, &[("weight", &self.0.weights)])
+    }
+
+    pub(in crate::job) fn implied_features(&self) -> Option<String> {
+        self.0.recipe.implied_features()
     }
 
     /// Its labels.
