@@ -146,7 +146,8 @@ impl Circuit {
         size
     }
 
-    fn for_each_atom(&self, visit: &mut impl FnMut(usize)) {
+    /// Visits every mention of an atom.
+    pub(super) fn for_each_atom(&self, visit: &mut impl FnMut(usize)) {
         match self {
             Self::Literal(literal) => visit(literal.atom()),
             Self::Any(parts) | Self::All(parts) => {

@@ -16,12 +16,24 @@ pub(super) fn table<'a>(
     id_columns: &[String],
     ids: &'a [Vec<String>],
 ) -> String {
+    table_with(rows, (id_columns, ids), &[], |_| [])
+}
+
+/// The same with further columns, whose cells `last` gives for a row's number.
+pub(super) fn table_with<'a, Cells: IntoIterator<Item = Cell<'a>>>(
+    rows: impl Iterator<Item = [Cell<'a>; 3]>,
+    (id_columns, ids): (&[String], &'a [Vec<String>]),
+    last_columns: &[String],
+    last: impl Fn(usize) -> Cells,
+) -> String {
     let mut table = Table::new();
-    let id_columns = id_columns.iter().map(String::as_str);
-    table.row(ESTIMATE_COLUMNS.into_iter().chain(id_columns).map(Cell::Text));
+    let rename =
+        |name: &String| name.clone() + if last_columns.contains(name) { "_id" } else { "" };
+    let later = Vec::from_iter(id_columns.iter().map(rename).chain(last_columns.iter().cloned()));
+    table.row(ESTIMATE_COLUMNS.into_iter().chain(later.iter().map(String::as_str)).map(Cell::Text));
     for (at, first) in rows.enumerate() {
         let ids = ids.get(at).into_iter().flatten().map(|id| Cell::Text(id));
-        table.row(first.into_iter().chain(ids));
+        table.row(first.into_iter().chain(ids).chain(last(at)));
     }
     String::from_utf8(table.finish()).expect("the cells are text")
 }

@@ -2,6 +2,7 @@
 
 mod check;
 mod comparison;
+mod explain;
 mod fit;
 mod folds;
 mod ids;
@@ -15,6 +16,7 @@ pub(super) mod tasks;
 
 pub(super) use self::check::check;
 pub(super) use self::comparison::compare;
+pub use self::explain::{Contribution, Explanation};
 pub(super) use self::folds::WorldFolds;
 pub use self::model::MarkovLogic;
 pub use self::most_probable::MostProbable;

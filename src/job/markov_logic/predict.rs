@@ -45,10 +45,13 @@ pub struct Prediction {
 impl Prediction {
     /// The table `atom,probability,standard_error`, then any [`id_columns`](Self::id_columns).
     pub fn to_csv(&self) -> String {
-        let rows = self.atoms.iter().map(|(atom, estimate)| {
+        table(self.rows(), &self.id_columns, &self.ids)
+    }
+
+    pub(super) fn rows(&self) -> impl Iterator<Item = [Cell<'_>; 3]> {
+        self.atoms.iter().map(|(atom, estimate)| {
             [Cell::Text(atom), estimate.probability.into(), estimate.standard_error.into()]
-        });
-        table(rows, &self.id_columns, &self.ids)
+        })
     }
 }
 
@@ -200,6 +203,16 @@ impl MarkovLogic {
         progress: Progress,
     ) -> Result<Prediction> {
         let mut grounded = self.ground(&[evidence], Labels::Evidence, false, progress)?;
+        Ok(self.solve(&mut grounded, inference, progress)?.0)
+    }
+
+    /// The prediction, and the estimate of every unknown atom, hidden ones included.
+    pub(super) fn solve(
+        &self,
+        grounded: &mut Grounded,
+        inference: &Inference,
+        progress: Progress,
+    ) -> Result<(Prediction, Vec<Estimate>)> {
         let mut engine = grounded.engine(inference)?;
         let started = Instant::now();
         let (estimates, sampling) = grounded.marginals(&mut engine, inference, progress)?;
@@ -207,7 +220,7 @@ impl MarkovLogic {
         let (layout, names) = (engine.layout(&grounded.weights), grounded.names());
         let atoms = self.query_values(names, &estimates, progress);
         let (id_columns, ids) = self.query_ids(names);
-        Ok(Prediction {
+        let prediction = Prediction {
             atoms,
             id_columns,
             ids,
@@ -217,7 +230,8 @@ impl MarkovLogic {
             updates: engine.labour().updates,
             moves: engine.labour().moves,
             inference_time,
-        })
+        };
+        Ok((prediction, estimates))
     }
 
     /// Scores the model on labelled worlds, each of one or more files. Their query atoms are hidden
