@@ -3,7 +3,10 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use foldhash::HashMap;
 use memchr::{memchr, memchr3};
+
+use crate::source::{BYTE_ORDER_MARK, folded};
 
 /// How many rows decide the separator, and hold the header.
 pub(crate) const SAMPLE: usize = 50;
@@ -79,13 +82,21 @@ pub(crate) fn number(text: &str, separator: u8) -> Option<f64> {
     if let [digit @ b'0'..=b'9'] = text.as_bytes() {
         return Some(f64::from(digit - b'0'));
     }
-    let with_comma = || {
-        let (whole, fraction) = text.trim().split_once(',')?;
-        let digits = whole.trim_start_matches(['-', '+']);
-        let may_group = fraction.len() == 3 && (1..=3).contains(&digits.len()) && digits != "0";
-        (separator == b';' || !may_group).then(|| format!("{whole}.{fraction}").parse().ok())?
+    let text = text.trim();
+    let respelt = || {
+        let plain = text.replace('−', "-");
+        let is_clear = separator == b';' || !may_group_thousands(&plain, ',');
+        is_clear.then(|| plain.replacen(',', ".", 1).parse().ok())?
     };
-    text.trim().parse().ok().or_else(with_comma).filter(|value: &f64| value.is_finite())
+    text.parse().ok().or_else(respelt).filter(|value: &f64| value.is_finite())
+}
+
+/// Whether a number is written as `1,234` is, with this mark.
+pub(crate) fn may_group_thousands(text: &str, mark: char) -> bool {
+    text.trim().trim_start_matches(['-', '+']).split_once(mark).is_some_and(|(whole, rest)| {
+        let is_group = rest.len() == 3 && rest.bytes().all(|byte| byte.is_ascii_digit());
+        is_group && (1..=3).contains(&whole.len()) && whole != "0"
+    })
 }
 
 /// A cell that does not belong in its row.
@@ -123,9 +134,9 @@ pub(crate) fn split<'a>(
     Ok(())
 }
 
-/// Where a slice of `text` starts in it.
-pub(crate) fn offset_in(text: &str, part: &str) -> usize {
-    part.as_ptr().addr() - text.as_ptr().addr()
+/// Whether a record is the header again, as joining two exports leaves it.
+pub(crate) fn repeats_header(record: &[u8], header: &str) -> bool {
+    record.strip_prefix(BYTE_ORDER_MARK.as_bytes()).unwrap_or(record) == header.as_bytes()
 }
 
 /// The first records.
@@ -138,13 +149,32 @@ pub(crate) fn names(row: &str, separator: u8) -> Vec<String> {
     cells(row, separator).map(|cell| unquoted(cell).trim().to_string()).collect()
 }
 
-/// The columns of exactly this name or, failing those, of this name in another letter case.
-pub(crate) fn column_named(names: &[String], name: &str) -> Vec<usize> {
-    let those = |matches: &dyn Fn(&str) -> bool| {
-        Vec::from_iter((0..names.len()).filter(|&column| matches(&names[column])))
-    };
-    let (exact, lowered) = (those(&|other| other == name), name.to_lowercase());
-    if exact.is_empty() { those(&|other| other.to_lowercase() == lowered) } else { exact }
+/// A header's columns, by name.
+pub(crate) struct ColumnIndex<'a> {
+    names: &'a [String],
+    by_folded_name: HashMap<String, Vec<usize>>,
+}
+
+impl<'a> ColumnIndex<'a> {
+    pub fn new(names: &'a [String]) -> Self {
+        let mut by_folded_name = HashMap::<_, Vec<usize>>::default();
+        for (column, name) in names.iter().enumerate() {
+            by_folded_name.entry(folded(name)).or_default().push(column);
+        }
+        Self { names, by_folded_name }
+    }
+
+    /// The column of exactly this name or, failing that, of this name in another letter case. The
+    /// error is the cause, if there are two.
+    pub fn find(&self, name: &str) -> Result<Option<usize>, String> {
+        let alike = self.by_folded_name.get(&folded(name)).map_or(&[][..], Vec::as_slice);
+        let exact = Vec::from_iter(alike.iter().copied().filter(|&at| self.names[at] == name));
+        match *if exact.is_empty() { alike } else { &exact } {
+            [] => Ok(None),
+            [column] => Ok(Some(column)),
+            _ => Err(format!("two columns are named `{name}`")),
+        }
+    }
 }
 
 /// The one that gives the most rows the same number of cells. A tie goes against the comma, which

@@ -8,12 +8,18 @@ use std::sync::Arc;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
-use memchr::memchr_iter;
+use memchr::{memchr, memchr_iter};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::error::{Error, Result};
+use crate::memory;
 
 /// How many characters of a long line an error shows on each side of its column.
 const EXCERPT_REACH: usize = 70;
+/// Text that is held at once may take one of this many parts of memory. What is made of it needs the rest.
+const MEMORY_PARTS: u64 = 4;
+/// The mark that starts some files, and that joining two of them leaves at the start of a line.
+pub(crate) const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 /// The text of one input, with the name that messages call it by. Clones share the text.
 #[derive(Clone, Debug)]
@@ -28,11 +34,17 @@ impl Source {
     /// Reads a UTF-8 file, or UTF-16 with a byte-order mark. A name ending in `.gz` is
     /// decompressed, and `-` is standard input.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let (name, reader) = open(path.as_ref())?;
-        match io::read_to_string(reader) {
-            Ok(text) => Ok(Self::new(name, text)),
-            Err(error) => Err(unreadable(&name, &error)),
+        let (name, mut reader) = open(path.as_ref())?;
+        let mut bytes = Vec::new();
+        while !read_more(&name, &mut reader, &mut bytes, 1 << 13)? {
+            if bytes.len() > longest_text() {
+                return Err(too_long("this file", "split it into several worlds").at(name));
+            }
         }
+        as_text(&name, 0, &bytes)?;
+        bytes.shrink_to_fit();
+        let text = String::from_utf8(bytes).expect("it has been checked");
+        Ok(Self::new(name, text))
     }
 
     /// The files that paths to Markov logic data stand for. A folder stands for the tables and
@@ -96,6 +108,64 @@ pub(crate) fn open(path: &Path) -> Result<(String, Box<dyn Read + Send>)> {
     Ok((name, Box::new(text)))
 }
 
+/// Doubles `buffer`, by `least` bytes or more, but only to just past [`longest_text`]. Returns whether
+/// the input has ended.
+pub(crate) fn read_more(
+    name: &str,
+    reader: &mut impl Read,
+    buffer: &mut Vec<u8>,
+    least: usize,
+) -> Result<bool> {
+    let wanted = buffer.len().min(longest_text().saturating_sub(buffer.len())).max(least);
+    buffer.reserve_exact(wanted);
+    let read = reader.take(wanted as u64).read_to_end(buffer);
+    Ok(read.map_err(|error| unreadable(name, &error))? < wanted)
+}
+
+/// The most bytes of text that a reader may hold at once, after decompression.
+pub(crate) fn longest_text() -> usize {
+    usize::try_from(memory::limit() / MEMORY_PARTS).unwrap_or(usize::MAX)
+}
+
+/// The error for a `thing` that is longer than [`longest_text`].
+pub(crate) fn too_long(thing: &str, remedy: &str) -> Error {
+    let megabytes = longest_text() / 1_000_000;
+    Error::input(
+        format!("{thing} is longer than the {megabytes} MB of text that there is memory for"),
+        format!("check that it is the file you meant; {remedy}, or allow the job more memory"),
+    )
+}
+
+/// Bytes that follow this many lines of a file, if they are UTF-8 and hold no zero.
+pub(crate) fn as_text<'a>(name: &str, lines_before: usize, bytes: &'a [u8]) -> Result<&'a str> {
+    let fault = match (str::from_utf8(bytes), memchr(0, bytes)) {
+        (Ok(text), None) => return Ok(text),
+        (Err(error), _) => error.valid_up_to(),
+        (_, Some(zero)) => zero,
+    };
+    let line = lines_before + line_breaks(&bytes[..fault]) + 1;
+    Err(Error::input(
+        "this is not UTF-8 text",
+        "save the file as UTF-8; a compressed file's name must end in .gz",
+    )
+    .at(format!("{name}:{line}")))
+}
+
+/// A text that is equal for names that differ only in letter case or in how their characters are
+/// encoded: `é` as one code point or two, and full-width letters.
+pub(crate) fn folded(name: &str) -> String {
+    if name.is_ascii() {
+        name.to_lowercase()
+    } else {
+        String::from_iter(name.nfkc()).to_lowercase()
+    }
+}
+
+/// Where a slice of `text` starts in it.
+pub(crate) fn offset_in(text: &str, part: &str) -> usize {
+    part.as_ptr().addr() - text.as_ptr().addr()
+}
+
 /// How many lines end in this text, with LF, CRLF or a lone CR.
 pub(crate) fn line_breaks(text: &[u8]) -> usize {
     let lone = |&at: &usize| text.get(at + 1) != Some(&b'\n');
@@ -119,7 +189,6 @@ fn has_extension(path: &Path, extension: &str) -> bool {
 
 pub(crate) fn unreadable(name: &str, error: &io::Error) -> Error {
     let remedy = match error.kind() {
-        io::ErrorKind::InvalidData => "save the file as UTF-8",
         io::ErrorKind::NotFound => "check the path; paths in a job file are relative to that file",
         _ => "check that this is a whole, readable file",
     };

@@ -36,10 +36,13 @@ pub(super) struct Entries {
 
 impl Entries {
     pub fn read(source: Source, folder: &Path, overrides: &[String]) -> Result<Self> {
-        const HELP: &str =
-            "a job file is TOML: quote text, as in kind = \"mln\", and write numbers with a point";
+        let help = if source.text().contains('\\') {
+            "a job file is TOML: quote text, and put a path with backslashes in single quotes"
+        } else {
+            "a job file is TOML: quote text, as in kind = \"mln\", and write numbers with a point"
+        };
         let syntax = |error: toml::de::Error| {
-            source.place(error.span().map_or(0, |span| span.start)).error(error.message(), HELP)
+            source.place(error.span().map_or(0, |span| span.start)).error(error.message(), help)
         };
         let mut entries = IndexMap::new();
         let document = DeTable::parse(source.text()).map_err(syntax)?.into_inner();

@@ -4,6 +4,7 @@
 //! their conjunction, which is written as the opposite clause with the opposite weight. Equal
 //! clauses of different formulas are one feature.
 
+use std::cell::Cell;
 use std::str::FromStr;
 
 use foldhash::HashMap;
@@ -14,6 +15,8 @@ use crate::error::Result;
 
 /// The most clauses that one formula may have.
 const MOST_CLAUSES: usize = 1000;
+/// The most parts that may be visited to find them. Each `<=>` doubles the visits beneath it.
+const MOST_VISITS: usize = 200_000;
 /// The most orders of a clause's literals that are tried in search of its canonical form.
 const MOST_ORDERS: usize = 5040;
 
@@ -73,9 +76,9 @@ pub(super) fn split(rules: Vec<Written>) -> Result<(Vec<Written>, Vec<Written>)>
             Strength::Weight(weight) => (weight, false),
             Strength::Fixed(weight) => (weight, true),
         };
-        let clauses = normal_form(&separated(&rule.formula), true).ok_or_else(|| {
+        let clauses = normal_form(&separated(&rule.formula), true, &Cell::new(0)).ok_or_else(|| {
             rule.source.place(rule.offset).error(
-                format!("this formula has more than {MOST_CLAUSES} clauses"),
+                format!("this formula has more than {MOST_CLAUSES} clauses, or too many nested `<=>`"),
                 "split it into several rules, or set model.semantics = \"formula\"",
             )
         })?;
@@ -104,7 +107,11 @@ pub(super) fn split(rules: Vec<Written>) -> Result<(Vec<Written>, Vec<Written>)>
 }
 
 /// The clauses of a formula, or of its negation. None if there are too many.
-fn normal_form(formula: &Formula, is_positive: bool) -> Option<Vec<Clause>> {
+fn normal_form(formula: &Formula, is_positive: bool, visits: &Cell<usize>) -> Option<Vec<Clause>> {
+    visits.update(|count| count + 1);
+    let normal_form = |part: &Formula, sign| {
+        (visits.get() < MOST_VISITS).then(|| normal_form(part, sign, visits))?
+    };
     let join = |is_conjunction: bool, parts: &[(&Formula, bool)]| {
         let forms = parts.iter().map(|&(part, sign)| normal_form(part, sign == is_positive));
         combined(is_conjunction == is_positive, forms)

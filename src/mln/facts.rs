@@ -22,6 +22,8 @@ pub(crate) struct World {
     pub(super) domains: Vec<Domain>,
     /// By predicate.
     pub(super) facts: Vec<Facts>,
+    /// Whether any of its files is a table.
+    pub(super) has_tables: bool,
     /// The files that its fact files include.
     pub included: Vec<PathBuf>,
 }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use foldhash::HashSet;
 use indexmap::IndexSet;
 
 use crate::error::Result;
@@ -34,7 +35,7 @@ pub(crate) fn included_files<'a>(files: impl Iterator<Item = &'a PathBuf>) -> Ve
 #[derive(Clone, Debug, Default)]
 pub(super) struct Includes {
     /// Each is read once, however many files name it.
-    seen: Vec<PathBuf>,
+    seen: HashSet<PathBuf>,
     /// Those that a directive has named.
     pub named: Vec<PathBuf>,
     /// Those being read, outermost first.
@@ -46,7 +47,7 @@ impl Includes {
     pub fn enter(&mut self, source: &Source) {
         let path = Path::new(source.name());
         let path = path.canonicalize().unwrap_or_else(|_| path.into());
-        self.seen.push(path.clone());
+        self.seen.insert(path.clone());
         self.open.push(path);
     }
 

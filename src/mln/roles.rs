@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use super::facts::World;
 use super::program::Program;
-use super::rule::Rule;
 use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -150,13 +149,14 @@ impl Roles {
 
     /// A warning about evidence predicates that share a rule with a modelled one, but have no facts.
     pub fn absent_evidence(&self, program: &Program, world: &World) -> Option<String> {
-        let matters = |rule: &&Rule| {
-            (0..self.roles.len()).any(|number| self.is_modelled(number) && rule.mentions(number))
-        };
-        let absent = self.names_where(program, Role::Evidence, |number| {
-            world.truths(number).is_empty()
-                && program.rules.iter().filter(matters).any(|rule| rule.mentions(number))
-        });
+        let mut matters = vec![false; self.roles.len()];
+        for rule in &program.rules {
+            if rule.atoms().any(|(number, _)| self.is_modelled(number)) {
+                rule.atoms().for_each(|(number, _)| matters[number] = true);
+            }
+        }
+        let is_absent = |number| world.truths(number).is_empty() && matters[number];
+        let absent = self.names_where(program, Role::Evidence, is_absent);
         let (absent, world) = (absent.join(", "), &world.name);
         (!absent.is_empty()).then(|| {
             format!("{world} has no facts for {absent}, so those atoms are all taken as false; query a predicate to leave it unknown")

@@ -6,9 +6,12 @@ use super::rule::{Rule, Written, separated};
 use super::schema::Domain;
 use super::syntax::{Formula, TermKind};
 use crate::error::Result;
+use crate::memory;
 
 /// The most copies that one rule may stand for.
-const MOST_COPIES: usize = 2_000_000;
+const MOST_COPIES: u64 = 2_000_000;
+/// About the least that a copy takes, once it is compiled and planned.
+const BYTES_PER_COPY: u64 = 2000;
 
 /// The name and type of each variable that has a `+` anywhere in the rule.
 pub(super) fn marked_variables(rule: &Rule) -> Vec<&(String, usize)> {
@@ -47,9 +50,9 @@ pub(super) fn expand(rule: &Rule, domains: &[Domain]) -> Result<Option<Vec<Writt
         let cause = format!("`+{name}` has no constants to stand for");
         return Err(rule.place().error(cause, "give facts that name some, or remove the rule"));
     }
-    if copies > MOST_COPIES as f64 {
-        let cause =
-            format!("this rule stands for {copies:.1e} rules, and the limit is {MOST_COPIES}");
+    let most = MOST_COPIES.min(memory::limit() / BYTES_PER_COPY);
+    if copies > most as f64 {
+        let cause = format!("this rule stands for {copies:.1e} rules, and the limit is {most}");
         return Err(rule
             .place()
             .error(cause, "mark fewer variables with `+`, and fewer atoms with `*`"));

@@ -1,5 +1,8 @@
 //! Signs that the rules do not say what their author meant.
 
+use foldhash::{HashMap, HashSet};
+use indexmap::{IndexMap, IndexSet};
+
 use super::facts::World;
 use super::program::Program;
 use super::rule::{Argument, Rule, Test};
@@ -9,16 +12,64 @@ use crate::infer::Network;
 /// The most constants or rules that get a warning of their own.
 const MOST_WARNINGS: usize = 10;
 
+/// Warnings about constants that only the rules name, and for a model that `is_weighted` already,
+/// about categories that only these worlds' tables name.
+pub(crate) fn stray_constants(
+    program: &Program,
+    worlds: &[World],
+    is_weighted: bool,
+) -> Vec<String> {
+    let mut warnings = constants_in_no_fact(program, worlds, is_weighted);
+    let tables = worlds.iter().filter(|world| is_weighted && world.has_tables);
+    warnings.extend(tables.filter_map(|world| new_categories(program, world)));
+    warnings
+}
+
+/// A warning about the values of a category that no rule names. A category is an argument at which the
+/// rules have several constants and never a variable, as a trained `+x` leaves it.
+fn new_categories(program: &Program, world: &World) -> Option<String> {
+    let schema = &program.schema;
+    // By predicate and position. `None` stands for any variable.
+    let mut named = HashMap::<(usize, usize), HashSet<Option<&str>>>::default();
+    for (predicate, arguments) in program.rules.iter().flat_map(Rule::atoms) {
+        for (position, argument) in arguments.iter().enumerate() {
+            named.entry((predicate, position)).or_default().insert(match *argument {
+                Argument::Constant(kind, number) => Some(&schema.types[kind][number as usize]),
+                Argument::Variable(_) => None,
+            });
+        }
+    }
+    let mut named = Vec::from_iter(named);
+    named.retain(|(_, names)| names.len() > 1 && !names.contains(&None));
+    named.sort_unstable_by_key(|(place, _)| *place);
+    let mut new = IndexSet::new();
+    for &((predicate, position), ref names) in &named {
+        let (types, facts) = (&schema.predicates[predicate].types, &world.facts[predicate]);
+        let listed = facts.arguments.iter().skip(position).step_by(types.len());
+        let listed = listed.map(|&constant| &*world.domains[types[position]][constant as usize]);
+        new.extend(
+            listed.filter(|name| !names.contains(&Some(name))).map(|name| (name, predicate)),
+        );
+    }
+    let &(example, predicate) = new.first()?;
+    Some(format!(
+        "{} has {} value(s) that the model has no weight for, such as `{example}` in {}, so they count for nothing; if they should count, train on data that has them",
+        world.name,
+        new.len(),
+        schema.predicate_name(predicate),
+    ))
+}
+
 /// A warning for each constant of a rule that is not declared and is in no fact of these worlds.
 /// With `only_declared_types`, a type that has no list of its own may have any constants: a trained
 /// model names many that new data lacks.
-pub(crate) fn stray_constants(
+fn constants_in_no_fact(
     program: &Program,
     worlds: &[World],
     only_declared_types: bool,
 ) -> Vec<String> {
     let schema = &program.schema;
-    let mut strays: indexmap::IndexMap<(usize, u32), &Rule> = Default::default();
+    let mut strays: IndexMap<(usize, u32), &Rule> = Default::default();
     for rule in &program.rules {
         for argument in rule.tests.iter().flat_map(Test::arguments) {
             if let Argument::Constant(kind, number) = *argument
@@ -32,7 +83,7 @@ pub(crate) fn stray_constants(
     if strays.is_empty() {
         return Vec::new();
     }
-    let mut in_use: Vec<foldhash::HashSet<&str>> = vec![Default::default(); schema.types.len()];
+    let mut in_use: Vec<HashSet<&str>> = vec![Default::default(); schema.types.len()];
     for world in worlds {
         for (kind, used) in world.constants_in_facts(schema).into_iter().enumerate() {
             let named = world.domains[kind].iter().zip(used);

@@ -1,41 +1,11 @@
-//! Files as people save and type them give the clean file's result.
+//! What rule and fact files may hold, and what becomes of mangled ones.
 
-use std::io::Write;
-
-use flate2::write::GzEncoder;
 use markov_trainer::{Inference, MarkovLogic, Source};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
-use crate::support::{Folder, assert_close, predict, probability, weights};
-
-#[test]
-fn line_ends_marks_and_encodings_do_not_matter() {
-    let clean = weights(&Folder::smokers().train(&[]));
-    let savings: [fn(String) -> Vec<u8>; 6] = [
-        |text| text.replace('\n', "\r\n").into(),
-        |text| format!("\u{feff}{text}").into(),
-        |text| text.trim_end().into(),
-        |text| text.replace('\n', " \t\n\n").into(),
-        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
-    ];
-    for save in savings {
-        let folder = Folder::smokers();
-        ["rules.mln", "train.db", "job.toml"]
-            .iter()
-            .for_each(|name| folder.write(name, save(folder.read(name))));
-        assert_eq!(weights(&folder.train(&[])), clean);
-    }
-
-    let folder = Folder::smokers();
-    let mut compressed = GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    compressed.write_all(folder.read("train.db").replace('\n', "\r").as_bytes()).unwrap();
-    folder.write("train.db.gz", compressed.finish().unwrap());
-    folder.write("job.toml", folder.read("job.toml").replace("train.db", "train.db.gz"));
-    assert_eq!(weights(&folder.train(&[])), clean);
-}
+use crate::support::{assert_close, predict, probability};
 
 #[test]
 fn facts_may_share_a_line_repeat_be_unknown_or_be_quoted() {

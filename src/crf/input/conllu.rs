@@ -38,7 +38,7 @@ pub(super) fn parse(
             continue;
         }
         cells.clear();
-        cells.extend(line.trim_end().split('\t'));
+        cells.extend(line.trim_end().split('\t').map(str::trim_ascii));
         if cells.len() != COLUMNS.len() {
             return Err(piece.error(
                 line,

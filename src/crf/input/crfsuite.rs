@@ -29,14 +29,19 @@ pub(super) fn parse(piece: Piece, builder: &mut Builder) -> Result<()> {
         }
         // Most lines have no value and no escape, and one scan of the line shows it.
         let is_plain = memchr2(b':', b'\\', line.as_bytes()).is_none();
-        let mut start = label.len() + 1;
+        let (mut start, spaced) = (label.len() + 1, line.ends_with(' '));
         for end in memchr_iter(b'\t', line.as_bytes()).chain([line.len()]).skip(1) {
             let field = &line[start..end];
             start = end + 1;
-            if field.is_empty() {
+            let is_loose = spaced && end == line.len();
+            if field.is_empty() || is_loose && is_blank(field) {
                 continue;
             }
-            let (name, value) = if is_plain { (field, "") } else { split(field, &mut unescaped) };
+            let (mut name, mut value) =
+                if is_plain { (field, "") } else { split(field, &mut unescaped) };
+            if is_loose {
+                (name, value) = (without_stray_spaces(name, builder), value.trim_end());
+            }
             builder.feature(
                 NODES,
                 name,
@@ -48,6 +53,12 @@ pub(super) fn parse(piece: Piece, builder: &mut Builder) -> Result<()> {
     }
     builder.end_instance(weight);
     Ok(())
+}
+
+/// Spaces at the end of a line are no part of its last name, unless the model has a feature so spelt.
+fn without_stray_spaces<'a>(name: &'a str, builder: &Builder) -> &'a str {
+    let known = builder.purpose.known().and_then(|known| known.features[NODES].find(name));
+    if known.is_some() { name } else { name.trim_end_matches(' ') }
 }
 
 /// A line's first field.

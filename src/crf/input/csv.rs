@@ -1,20 +1,28 @@
 //! CSV: a node a row, with a feature for each column.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use super::builder::{BIAS, Builder};
 use super::header::Header;
 use super::pieces::Piece;
 use crate::crf::corpus::NODES;
-use crate::delimited::{cells, number, records, split, unquoted};
+use crate::delimited::{
+    cells, may_group_thousands, number, records, repeats_header, split, unquoted,
+};
 use crate::error::{Error, Result};
+
+/// Where the rows of data lie.
+fn rows(bytes: &[u8], header: &Header) -> impl Iterator<Item = Range<usize>> {
+    records(bytes, header.separator).filter(|row| !repeats_header(&bytes[row.clone()], &header.row))
+}
 
 /// The start of the last sequence, or of the last row: either may go on in text not yet read.
 pub(super) fn boundary(bytes: &[u8], header: &Header) -> Option<usize> {
-    let mut rows: Vec<_> = records(bytes, header.separator).collect();
+    let mut rows: Vec<_> = rows(bytes, header).collect();
     let mut cut = rows.pop()?;
     if let Some(column) = header.sequence {
-        let sequence = |row: &std::ops::Range<usize>| {
+        let sequence = |row: &Range<usize>| {
             let row = String::from_utf8_lossy(&bytes[row.clone()]);
             cells(&row, header.separator).nth(column).map(|cell| unquoted(cell).into_owned())
         };
@@ -31,7 +39,7 @@ pub(super) fn boundary(bytes: &[u8], header: &Header) -> Option<usize> {
 
 pub(super) fn parse(piece: Piece, header: &Header, builder: &mut Builder) -> Result<()> {
     let (mut row, mut name, mut sequence) = (Vec::new(), String::new(), Cow::from(""));
-    for span in records(piece.text.as_bytes(), header.separator) {
+    for span in rows(piece.text.as_bytes(), header) {
         let record = &piece.text[span.clone()];
         split(record, header.separator, header.names.len(), &mut row)
             .map_err(|fault| piece.error(fault.cell, fault.cause, fault.remedy))?;
@@ -56,7 +64,13 @@ pub(super) fn parse(piece: Piece, header: &Header, builder: &mut Builder) -> Res
             if !categorical {
                 let value = number(&text, header.separator)
                     .ok_or_else(|| not_a_number(piece, row[*column], key))?;
-                if value != 0.0 || key == BIAS {
+                if header.has_decimal_commas && may_group_thousands(&text, '.') {
+                    return Err(piece.error(
+                        row[*column],
+                        format!("other numbers here have a decimal comma, so the point in `{text}` may group thousands"),
+                        "write every number with the same decimal mark, and no mark between thousands",
+                    ));
+                } else if value != 0.0 || key == BIAS {
                     builder.feature(NODES, key, value);
                 }
             } else if !text.is_empty() {

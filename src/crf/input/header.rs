@@ -1,11 +1,13 @@
 //! Finds a CSV file's separator and header, and the columns that a model reads.
 
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::format::Categorical;
 use super::pieces::Piece;
-use crate::delimited::{column_named, names, number, sample, separator};
+use crate::delimited::{ColumnIndex, names, number, sample, separator};
 use crate::error::{Error, Result, suggestion};
+use crate::source::folded;
 
 const LABEL: &str = "label";
 
@@ -24,6 +26,10 @@ pub(super) struct Schema {
 pub(super) struct Header {
     pub separator: u8,
     pub names: Vec<String>,
+    /// As it is written.
+    pub row: String,
+    /// Whether the first rows have a number with a decimal comma.
+    pub has_decimal_commas: bool,
     /// The offset at which the header ends.
     pub end: usize,
     pub label: Option<usize>,
@@ -54,12 +60,10 @@ impl Header {
             return Err(head.error(row, "this looks like data, not a header", remedy));
         }
 
+        let index = ColumnIndex::new(names);
         let find = |name: &str| -> Result<usize> {
-            match column_named(names, name)[..] {
-                [column] => Ok(column),
-                [] => Err(missing(head, row, name, names)),
-                _ => Err(head.error(row, format!("two columns are named `{name}`"), "rename one")),
-            }
+            let found = index.find(name).map_err(|cause| head.error(row, cause, "rename one"))?;
+            found.ok_or_else(|| missing(head, row, name, names))
         };
 
         if schema.features.is_none() {
@@ -67,8 +71,17 @@ impl Header {
         }
         let feature =
             |(name, categorical): &(String, bool)| Ok((find(name)?, name.clone(), *categorical));
+        let features: Vec<_> =
+            schema.features.iter().flatten().map(feature).collect::<Result<_>>()?;
+        let body = rows.iter().filter(|(other, _)| other.as_ptr() > row.as_ptr());
+        let mut numbers = body.flat_map(|(_, cells)| {
+            let numeric = features.iter().filter(|(_, _, categorical)| !categorical);
+            numeric.filter_map(|(column, ..)| cells.get(*column))
+        });
         Ok(Self {
             separator,
+            row: (*row).into(),
+            has_decimal_commas: numbers.any(|cell| cell.contains(',') && is_number(&cell)),
             names: names.clone(),
             end: head.span(row).end,
             label: schema.label.as_deref().filter(|_| needs_labels).map(find).transpose()?,
@@ -78,7 +91,7 @@ impl Header {
                 .filter(|_| needs_sequence)
                 .map(find)
                 .transpose()?,
-            features: schema.features.iter().flatten().map(feature).collect::<Result<_>>()?,
+            features,
         })
     }
 }
@@ -100,7 +113,7 @@ impl Schema {
             Categorical::Columns(listed) => {
                 listed.iter().map(|name| find(name)).collect::<Result<_>>()?
             }
-            _ => Vec::new(),
+            _ => HashSet::default(),
         };
         let all = self.categorical == Categorical::All;
         let features = named.filter(|&(column, _)| column != label);
@@ -120,7 +133,7 @@ fn missing(head: Piece, row: &str, name: &str, names: &[String]) -> Error {
 }
 
 fn same(left: &str, right: &str) -> bool {
-    left.to_lowercase() == right.to_lowercase()
+    folded(left) == folded(right)
 }
 
 /// The first row that is as wide as most and is no title, unless one names a column that we know.

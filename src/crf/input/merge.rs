@@ -3,8 +3,12 @@
 use super::builder::{Builder, Purpose, fits, widen};
 use crate::crf::corpus::{Corpus, Layer, Vocabulary};
 use crate::crf::names::Names;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::math::Rows;
+use crate::memory;
+
+/// The corpus may take one of this many parts of memory. Its vectors grow by doubling.
+const MEMORY_PARTS: u64 = 2;
 
 pub(super) fn merge(
     corpus: &mut Corpus,
@@ -14,6 +18,17 @@ pub(super) fn merge(
     let Builder { corpus: mut part, vocabulary: mut local, purpose, .. } = piece;
     widen(corpus, vocabulary, part.layers.len());
     widen(&mut part, &mut local, corpus.layers.len());
+
+    let room = memory::limit() / MEMORY_PARTS;
+    if (bytes(corpus) + bytes(&part)) as u64 > room {
+        return Err(Error::input(
+            format!(
+                "the data needs more than the {} MB that there is memory for",
+                room / 1_000_000
+            ),
+            "use fewer instances or fewer features, or allow the job more memory",
+        ));
+    }
 
     let labels = numbers(&local.labels, &mut vocabulary.labels);
     part.labels.for_each_row_mut(|row| {
@@ -33,6 +48,16 @@ pub(super) fn merge(
         append_layer(&mut corpus.layers[number], layer)?;
     }
     Ok(())
+}
+
+fn bytes(corpus: &Corpus) -> usize {
+    let rows = |rows: &Rows<u32>| size_of::<u32>() * (rows.len() + rows.items().len());
+    let layer = |Layer { ends, features, values, nodes, labels }: &Layer| {
+        let lists = size_of_val(&ends[..]) + size_of_val(&values[..]) + size_of_val(&labels[..]);
+        lists + rows(features) + rows(nodes)
+    };
+    let layers: usize = corpus.layers.iter().map(layer).sum();
+    size_of_val(&corpus.weights[..]) + rows(&corpus.labels) + layers
 }
 
 /// For each of a piece's names, its number among all.

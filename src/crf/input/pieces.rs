@@ -5,11 +5,14 @@ use std::mem;
 use std::ops::Range;
 use std::path::Path;
 
-use memchr::{memchr, memchr2, memrchr, memrchr_iter};
+use memchr::{memchr2, memrchr, memrchr_iter};
 use rayon::prelude::*;
 
 use crate::error::{Error, Result};
-use crate::source::{Source, line_breaks, open, unreadable};
+use crate::source::{
+    BYTE_ORDER_MARK, Source, as_text, line_breaks, longest_text, offset_in, open, read_more,
+    too_long,
+};
 
 /// More threads than this would only wait for the one that reads.
 const MOST_PIECES_AT_ONCE: usize = 16;
@@ -25,17 +28,7 @@ pub(super) struct Piece<'a> {
 
 impl<'a> Piece<'a> {
     fn new(file: &'a str, lines_before: usize, bytes: &'a [u8], is_first: bool) -> Result<Self> {
-        let fault = match (str::from_utf8(bytes), memchr(0, bytes)) {
-            (Ok(text), None) => return Ok(Self { file, lines_before, text, is_first }),
-            (Err(error), _) => error.valid_up_to(),
-            (_, Some(zero)) => zero,
-        };
-        let line = lines_before + line_breaks(&bytes[..fault]) + 1;
-        Err(Error::input(
-            "this is not UTF-8 text",
-            "save the file as UTF-8; a compressed file's name must end in .gz",
-        )
-        .at(format!("{file}:{line}")))
+        Ok(Self { file, lines_before, text: as_text(file, lines_before, bytes)?, is_first })
     }
 
     /// Without their endings, which may be LF, CRLF or CR.
@@ -43,7 +36,7 @@ impl<'a> Piece<'a> {
         let mut rest = self.text;
         std::iter::from_fn(move || {
             let end = memchr2(b'\n', b'\r', rest.as_bytes()).unwrap_or(rest.len());
-            let line = (!rest.is_empty()).then(|| &rest[..end]);
+            let line = (!rest.is_empty()).then(|| without_mark(&rest[..end]));
             rest = &rest[end + ending(&rest[end..]).len()..];
             line
         })
@@ -51,7 +44,7 @@ impl<'a> Piece<'a> {
 
     /// Where `part`, a slice of the text, lies in it.
     pub fn span(&self, part: &str) -> Range<usize> {
-        let start = part.as_ptr().addr() - self.text.as_ptr().addr();
+        let start = offset_in(self.text, part);
         start..start + part.len()
     }
 
@@ -66,6 +59,11 @@ impl<'a> Piece<'a> {
         let place = Source::new(self.file, self.text).place(self.span(part).start);
         place.error(cause, remedy).at(self.place(part))
     }
+}
+
+/// Without the byte-order mark that joining two files leaves. One that is a word by itself stays.
+fn without_mark(line: &str) -> &str {
+    line.strip_prefix(BYTE_ORDER_MARK).filter(|rest| !rest.starts_with([' ', '\t'])).unwrap_or(line)
 }
 
 /// The line ending that the text starts with, if any.
@@ -145,11 +143,13 @@ impl Pieces {
 
     /// Doubling keeps the search for a cut linear when an instance is longer than a piece.
     fn read_more(&mut self) -> Result<()> {
-        if !self.ended {
-            let wanted = self.size.max(self.buffer.len());
-            self.buffer.reserve(wanted);
-            let read = self.reader.by_ref().take(wanted as u64).read_to_end(&mut self.buffer);
-            self.ended = read.map_err(|error| unreadable(&self.file, &error))? < wanted;
+        if self.buffer.len() > longest_text() {
+            let remedy = "end each sequence as its format asks, with a blank line or a new line";
+            let line = self.lines_before + 1;
+            return Err(too_long("the instance that starts here", remedy)
+                .at(format!("{}:{line}", self.file)));
+        } else if !self.ended {
+            self.ended = read_more(&self.file, &mut self.reader, &mut self.buffer, self.size)?;
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use super::builder::Builder;
 use super::pattern::Pattern;
 use crate::crf::corpus::{NODES, PAIRS};
 use crate::error::{Error, Result};
-use crate::source::Source;
+use crate::source::{Source, line_breaks};
 
 const MACROS: &str = "write %x[row,column], %t[row,column,\"pattern\"] or %m[row,column,\"pattern\"], as in %x[-1,0]";
 const PATTERNS: &str = r"use characters, `.`, \a \d \w \l \u \p \s, `?`, `*`, `^` and `$`; a backslash makes any other sign literal";
@@ -70,6 +70,7 @@ pub(super) struct Scratch {
 impl Template {
     pub fn new(source: &Source) -> Result<Self> {
         let (mut template, mut offset) = (Self::default(), 0);
+        let (mut counted, mut line_number) = (0, 1);
         for whole in source.text().split_inclusive(['\n', '\r']) {
             let (line, start) = (whole.trim(), offset + whole.len() - whole.trim_start().len());
             offset += whole.len();
@@ -85,7 +86,14 @@ impl Template {
                     ));
                 }
             };
-            let parts = template.parts(source, line, start)?;
+            let parts = parts(source, line, start)?;
+            line_number += line_breaks(&source.text().as_bytes()[counted..start]);
+            counted = start;
+            for part in &parts {
+                if let Part::Macro { column, .. } = part {
+                    template.columns.push((*column, format!("{}:{line_number}", source.name())));
+                }
+            }
             if on_pairs && parts.iter().all(|part| matches!(part, Part::Text(_))) {
                 template.has_transitions = true;
             } else if on_pairs {
@@ -101,36 +109,6 @@ impl Template {
             return Err(Error::input("the template is empty", remedy).at(source.name()));
         }
         Ok(template)
-    }
-
-    fn parts(&mut self, source: &Source, line: &str, start: usize) -> Result<Vec<Part>> {
-        let (mut parts, mut rest) = (Vec::new(), line);
-        loop {
-            let (text, after) = rest.split_at(rest.find('%').unwrap_or(rest.len()));
-            // Wapiti starts a comment at any `#`, but CRF++ templates may use one as a separator.
-            let comment = text
-                .match_indices('#')
-                .map(|(at, _)| &text[..at])
-                .find(|before| after.is_empty() || before.ends_with(char::is_whitespace));
-            parts.push(Part::Text(comment.map_or(text, str::trim_end).into()));
-            if comment.is_some() || after.is_empty() {
-                parts.retain(|part| !matches!(part, Part::Text(text) if text.is_empty()));
-                return Ok(parts);
-            }
-            let place = source.place(start + line.len() - after.len());
-            let (letter, row, column, pattern, after) =
-                split_macro(after).ok_or_else(|| place.error("this is not a macro", MACROS))?;
-            let compile = |text| Pattern::new(text).map_err(|cause| place.error(cause, PATTERNS));
-            let action = match (letter.to_ascii_lowercase(), pattern) {
-                ('x', None) => Action::Copy,
-                ('t', Some(text)) => Action::Test(compile(text)?),
-                ('m', Some(text)) => Action::Match(compile(text)?),
-                _ => return Err(place.error(format!("there is no such %{letter} macro"), MACROS)),
-            };
-            self.columns.push((column, place.to_string()));
-            parts.push(Part::Macro { row, column, action, lower_case: letter.is_uppercase() });
-            rest = after;
-        }
     }
 
     /// Refuses a macro that reads the label, or beyond the data's `width` columns.
@@ -201,6 +179,36 @@ pub(super) fn push_lower_case(target: &mut String, text: &str) {
         target[start..].make_ascii_lowercase();
     } else {
         target.extend(text.chars().flat_map(char::to_lowercase));
+    }
+}
+
+/// Those of a line, which starts at this offset in its source.
+fn parts(source: &Source, line: &str, start: usize) -> Result<Vec<Part>> {
+    let (mut parts, mut rest) = (Vec::new(), line);
+    loop {
+        let (text, after) = rest.split_at(rest.find('%').unwrap_or(rest.len()));
+        // Wapiti starts a comment at any `#`, but CRF++ templates may use one as a separator.
+        let comment = text
+            .match_indices('#')
+            .map(|(at, _)| &text[..at])
+            .find(|before| after.is_empty() || before.ends_with(char::is_whitespace));
+        parts.push(Part::Text(comment.map_or(text, str::trim_end).into()));
+        if comment.is_some() || after.is_empty() {
+            parts.retain(|part| !matches!(part, Part::Text(text) if text.is_empty()));
+            return Ok(parts);
+        }
+        let place = source.place(start + line.len() - after.len());
+        let (letter, row, column, pattern, after) =
+            split_macro(after).ok_or_else(|| place.error("this is not a macro", MACROS))?;
+        let compile = |text| Pattern::new(text).map_err(|cause| place.error(cause, PATTERNS));
+        let action = match (letter.to_ascii_lowercase(), pattern) {
+            ('x', None) => Action::Copy,
+            ('t', Some(text)) => Action::Test(compile(text)?),
+            ('m', Some(text)) => Action::Match(compile(text)?),
+            _ => return Err(place.error(format!("there is no such %{letter} macro"), MACROS)),
+        };
+        parts.push(Part::Macro { row, column, action, lower_case: letter.is_uppercase() });
+        rest = after;
     }
 }
 

@@ -28,7 +28,6 @@ use super::facts::World;
 use super::program::Program;
 use super::roles::Roles;
 use super::rule::Rule;
-
 use crate::error::Result;
 use crate::infer::{ClauseSink, Network, Owner};
 use crate::memory;

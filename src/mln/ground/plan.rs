@@ -98,7 +98,6 @@ impl<'a> Plan<'a> {
     ) -> Self {
         let plan = Self {
             steps: Vec::new(),
-
             counted_from: 0,
             multiplicity: query.sign,
             clauses: 0.0,

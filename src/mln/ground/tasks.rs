@@ -7,16 +7,16 @@ use rayon::prelude::*;
 
 use super::join::{Evidence, Join, Match, Share};
 use super::plan::{Plan, Step};
-
 use crate::error::{Error, Result};
 use crate::infer::{Circuit, ClauseSink, Network, Owner};
-
 use crate::mln::program::Program;
 use crate::mln::rule::Rule;
 
 /// Loop turns that are worth a task, and the most tasks for one join.
 const TASK_WORK: f64 = 20_000.0;
 const MOST_PARTS: usize = 256;
+/// The most turns of one join, as estimated: days of a processor's time.
+const MOST_WORK: f64 = 1e14;
 /// Clauses as first found may take this part of memory: the index and the samplers need the rest.
 const MEMORY_PARTS: u64 = 4;
 /// Also keeps the number of literals within 32 bits.
@@ -82,6 +82,9 @@ pub(super) fn run(
             let parts = ((job.plan.work / TASK_WORK) as usize).clamp(1, MOST_PARTS);
             tasks.extend((0..parts).map(|part| Task { world, job, share: Share { part, parts } }));
         }
+    }
+    if let Some(task) = tasks.iter().find(|task| task.job.plan.work > MOST_WORK) {
+        return Err(task.too_slow());
     }
     let budget =
         || Budget { limit: (memory / MEMORY_PARTS).min(MOST_BYTES), used: AtomicU64::new(0) };
@@ -214,6 +217,14 @@ impl<'a> Task<'a> {
         let cause = format!("the evidence in {} breaks this hard rule{witness}", world.name);
         rule.place()
             .error(cause, "correct the facts, or make the rule soft by removing its full stop")
+    }
+
+    fn too_slow(&self) -> Error {
+        let (work, world) = (self.job.plan.work, &self.world.evidence.world.name);
+        self.job.rule.place().error(
+            format!("this rule has about {work:.1e} groundings to visit in {world}, and the limit is {MOST_WORK:.0e}"),
+            "guard the rule with an evidence predicate, or split the data into smaller worlds",
+        )
     }
 
     fn too_large(&self, limit: u64) -> Error {

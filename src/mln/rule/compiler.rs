@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 
 use super::arithmetic::{Expression, Operator, Relation, integer};
 use super::cubes::{Cube, Logic};
-use super::{Argument, Quantifier, Test};
+use super::{Argument, Quantifier, Test, joins};
 use crate::error::{Error, Result};
 use crate::mln::schema::{Schema, intern};
 use crate::mln::syntax::{Atom, Comparison, Formula, Term, TermKind};
@@ -106,12 +106,13 @@ impl<'a> Compiler<'a> {
         }
         let mut cubes = body.cubes()?;
         cubes.iter_mut().for_each(|cube| cube.extend(&self.guards[scope]));
+        let joins = joins(&cubes, &self.tests)?;
         let mut outer: Vec<usize> =
             cubes.iter().flatten().flat_map(|&(test, _)| self.tests[test].variables()).collect();
         outer.retain(|&variable| self.owners[variable] != scope);
         let bound =
             (0..self.owners.len()).filter(|&variable| self.owners[variable] == scope).collect();
-        Some(Logic::Test(self.test(Test::Exists(Quantifier { bound, outer, cubes }))))
+        Some(Logic::Test(self.test(Test::Exists(Quantifier { bound, outer, cubes, joins }))))
     }
 
     fn test(&mut self, test: Test) -> usize {

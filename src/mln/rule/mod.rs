@@ -15,6 +15,9 @@ use super::syntax::{Formula, Strength};
 use crate::error::Result;
 use crate::source::{Place, Source};
 
+/// The most joins that grounding one rule may take.
+const MOST_JOINS: usize = 200_000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Argument {
     /// The number of one of the rule's variables.
@@ -45,6 +48,8 @@ pub(super) struct Quantifier {
     /// The other variables that it mentions.
     pub outer: Vec<usize>,
     pub cubes: Vec<Cube>,
+    /// See [`joins`].
+    joins: usize,
 }
 
 impl Test {
@@ -67,12 +72,22 @@ impl Test {
     }
 }
 
+/// How many joins these cubes take: one each, and those of every quantifier in each. Nested
+/// quantifiers multiply them. `None` if there are too many.
+fn joins(cubes: &[Cube], tests: &[Test]) -> Option<usize> {
+    let nested = cubes.iter().flatten().map(|&(test, _)| match &tests[test] {
+        Test::Exists(quantifier) => quantifier.joins,
+        _ => 0,
+    });
+    Some(cubes.len() + nested.sum::<usize>()).filter(|&joins| joins <= MOST_JOINS)
+}
+
 /// A rule as it stands in a file.
 #[derive(Clone, Debug)]
 pub(super) struct Written {
     pub source: Source,
     pub offset: usize,
-
+    /// The position of its statement among the program's rules.
     pub statement: usize,
     /// The formula on one line, which names the rule in every output.
     pub text: String,
@@ -117,6 +132,7 @@ impl Rule {
             Strength::Hard => logic.falsifying_cover(),
             _ => logic.disjoint_cover(),
         };
+        let cover = cover.filter(|cover| joins(&cover.cubes, &tests).is_some());
         let cover = cover.ok_or_else(too_intricate)?;
         let free = (0..owners.len()).filter(|&variable| owners[variable] == 0).collect();
         Ok(Self { written, variables, free, guards: guards.swap_remove(0), tests, cover })
@@ -152,17 +168,19 @@ impl Rule {
         }
     }
 
-    pub(super) fn mentions(&self, wanted: usize) -> bool {
-        self.tests
-            .iter()
-            .any(|test| matches!(test, Test::Atom { predicate, .. } if *predicate == wanted))
+    /// The predicate and the arguments of each of its atoms.
+    pub(super) fn atoms(&self) -> impl Iterator<Item = (usize, &[Argument])> {
+        self.tests.iter().filter_map(|test| match test {
+            Test::Atom { predicate, arguments } => Some((*predicate, &arguments[..])),
+            _ => None,
+        })
     }
 
-    /// Whether it is one atom of this predicate, or its negation, with all variables distinct.
-    pub(super) fn is_unit_rule_for(&self, wanted: usize) -> bool {
-        let general = |arguments: &[Argument]| arguments.len() == self.variables.len();
-        matches!(&self.tests[..], [Test::Atom { predicate, arguments }] if *predicate == wanted && general(arguments))
-            && !self.cover.cubes.is_empty()
+    /// Its predicate, if it is one atom or its negation, with all variables distinct.
+    pub(super) fn unit_predicate(&self) -> Option<usize> {
+        let [Test::Atom { predicate, arguments }] = &self.tests[..] else { return None };
+        (arguments.len() == self.variables.len() && !self.cover.cubes.is_empty())
+            .then_some(*predicate)
     }
 
     /// The types whose constants it takes as integers.

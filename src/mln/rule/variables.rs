@@ -1,5 +1,6 @@
 //! A formula's variables: made distinct where quantifiers reuse a name, and given their types.
 
+use foldhash::HashSet;
 use foldhash::fast::FixedState;
 use indexmap::IndexMap;
 
@@ -18,10 +19,10 @@ pub(in crate::mln) fn separated(mut formula: &Formula) -> Formula {
         formula = body;
     }
     let mut formula = formula.clone();
-    let (mut taken, mut all) = (Vec::new(), Vec::new());
+    let (mut taken, mut all) = (HashSet::default(), HashSet::default());
     for_each_variable(&mut formula, &mut Vec::new(), &mut |name, is_free| {
         taken.extend(is_free.then(|| name.clone()));
-        all.push(name.clone());
+        all.insert(name.clone());
     });
     formula.visit(&mut |part| {
         let Formula::Quantified { variables, body, .. } = part else { return };
@@ -35,7 +36,7 @@ pub(in crate::mln) fn separated(mut formula: &Formula) -> Formula {
                     name.clone_from(variable);
                 }
             });
-            taken.push(variable.clone());
+            taken.insert(variable.clone());
         }
     });
     formula

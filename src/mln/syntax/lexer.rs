@@ -1,7 +1,7 @@
 //! The tokens of `.mln` and `.db` files.
 
 use crate::error::{Error, Result};
-use crate::source::Source;
+use crate::source::{BYTE_ORDER_MARK, Source};
 
 /// Longer symbols come before their prefixes.
 const SYMBOLS: [&str; 27] = [
@@ -108,8 +108,9 @@ impl<'a> Lexer<'a> {
                 (Some(Kind::Number), number_length(rest.as_bytes()))
             }
             [b'-', next, ..] if next.is_ascii_alphabetic() => (Some(Kind::Name), name_length(rest)),
-            // A byte-order mark in mid-file is what joining two files leaves.
-            _ if first.is_whitespace() || first == '\u{feff}' => (None, first.len_utf8()),
+            _ if first.is_whitespace() || rest.starts_with(BYTE_ORDER_MARK) => {
+                (None, first.len_utf8())
+            }
             _ if first.is_alphabetic() => (Some(Kind::Name), name_length(rest)),
             _ => match SYMBOLS.iter().find(|symbol| rest.starts_with(**symbol)) {
                 Some(symbol) => (Some(Kind::Symbol), symbol.len()),

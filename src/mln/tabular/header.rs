@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 use std::path::Path;
 
 use super::mapping::{Columns, Mapping};
-use crate::delimited::{SEPARATORS, column_named, names, offset_in, sample, separator};
+use crate::delimited::{ColumnIndex, SEPARATORS, names, sample, separator};
 use crate::error::{Error, Result, suggestion};
-use crate::source::{Source, has_inner_extension, is_table};
+use crate::source::{Source, has_inner_extension, is_table, offset_in};
 
 /// The row of a file that is likeliest to be one table's header.
 pub(crate) struct Header<'a> {
@@ -69,7 +69,8 @@ impl<'a> Header<'a> {
         let text = source.text();
         let at = |separator, row: &'a str| {
             let names = names(row, separator);
-            let is_missing = |name: &&str| column_named(&names, name).is_empty();
+            let index = ColumnIndex::new(&names);
+            let is_missing = |name: &&str| index.find(name) == Ok(None);
             let missing = wanted.iter().copied().filter(is_missing).collect();
             Self { source, table, separator, row, names, missing }
         };
@@ -95,15 +96,6 @@ impl<'a> Header<'a> {
 
     fn fits(&self) -> bool {
         self.missing.is_empty()
-    }
-
-    /// Where the column of this name is, if anywhere.
-    pub fn column(&self, name: &str) -> Result<Option<usize>> {
-        match column_named(&self.names, name)[..] {
-            [] => Ok(None),
-            [column] => Ok(Some(column)),
-            _ => Err(self.error(self.row, format!("two columns are named `{name}`"), "rename one")),
-        }
     }
 
     pub fn lacks(&self, name: &str) -> Error {

@@ -1,13 +1,14 @@
 //! Ids as constants, one to one: as they are where the rule language allows, or else in quotes.
 
 use std::borrow::Cow;
+use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
 
 use crate::mln::facts::World;
 use crate::mln::program::Program;
 use crate::mln::syntax::{Kind, Lexer, is_variable};
-use crate::source::Source;
+use crate::source::{Source, folded};
 
 pub(super) fn constant_of(id: Cow<'_, str>) -> Cow<'_, str> {
     if is_constant(&id) {
@@ -57,18 +58,28 @@ pub(crate) fn id_of(constant: &str) -> String {
     std::iter::from_fn(next).collect()
 }
 
-/// A warning about ids that the rules do not name, but would with another letter case or ending.
+/// A warning about ids that differ only in letter case, encoding or ending from a constant of the
+/// rules, or from another category that is to get a weight of its own.
 pub(crate) fn near_misses(program: &Program, world: &World) -> Option<String> {
-    let folded = |constant: &str| id_of(constant).trim_end_matches(['.', ' ']).to_lowercase();
-    let mut misses = Vec::new();
-    for (named, domain) in program.schema.types.values().zip(&world.domains) {
-        let known: HashMap<_, _> = named.iter().map(|name| (folded(name), name)).collect();
-        let others = domain.iter().filter(|other| !known.is_empty() && !named.contains(*other));
-        misses.extend(others.filter_map(|other| Some((other, *known.get(&folded(other))?))));
+    let plain = |constant: &str| folded(id_of(constant).trim_end_matches(['.', ' ']));
+    let (marked, mut misses) = (program.marked_types(), Vec::new());
+    for (kind, (named, domain)) in program.schema.types.values().zip(&world.domains).enumerate() {
+        let is_category = marked.contains(&kind);
+        if named.is_empty() && !is_category {
+            continue;
+        }
+        let mut known: HashMap<_, _> = named.iter().map(|name| (plain(name), name)).collect();
+        for other in domain.iter().filter(|other| !named.contains(*other)) {
+            match known.entry(plain(other)) {
+                Entry::Occupied(earlier) => misses.push((other, *earlier.get())),
+                Entry::Vacant(free) if is_category => _ = free.insert(other),
+                Entry::Vacant(_) => {}
+            }
+        }
     }
     let ((found, named), count) = (misses.first()?, misses.len());
     Some(format!(
-        "{} has {count} id(s) spelt almost as in the rules, such as `{found}` for `{named}`; these are different constants, so spell them alike if they mean the same",
+        "{} has {count} id(s) spelt almost as another is, such as `{found}` for `{named}`; these are different constants, so spell them alike if they mean the same",
         world.name
     ))
 }

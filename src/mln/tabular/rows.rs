@@ -5,9 +5,10 @@ use std::borrow::Cow;
 use super::header::Header;
 use super::ids::constant_of;
 use super::mapping::{Columns, Mapping};
-use crate::delimited::{offset_in, records, split, unquoted};
+use crate::delimited::{ColumnIndex, records, repeats_header, split, unquoted};
 use crate::error::Result;
 use crate::mln::schema::Schema;
+use crate::source::offset_in;
 
 const TRUTHS: [(&[&str], Option<bool>); 3] = [
     (&["1", "true", "yes", "y", "t", "1.0", "1,0"], Some(true)),
@@ -35,15 +36,15 @@ pub(crate) fn read_rows(
     schema: &Schema,
     mut state: impl FnMut(usize, &[Cow<str>], Option<bool>, usize) -> Result<()>,
 ) -> Result<()> {
+    let index = ColumnIndex::new(&header.names);
     let located: Vec<Located> = (mapping.of_table(header.table))
-        .map(|columns| locate(header, columns, schema))
+        .map(|columns| locate(header, &index, columns, schema))
         .collect::<Result<_>>()?;
     let text = header.source.text();
     let body = &text[offset_in(text, header.row) + header.row.len()..];
     let (mut cells, mut constants) = (Vec::new(), Vec::new());
     let rows = records(body.as_bytes(), header.separator).map(|span| &body[span]);
-    // Joining two exports repeats the header.
-    for row in rows.filter(|row| row.trim_start_matches('\u{feff}') != header.row) {
+    for row in rows.filter(|row| !repeats_header(row.as_bytes(), header.row)) {
         split(row, header.separator, header.names.len(), &mut cells)
             .map_err(|fault| header.error(fault.cell, fault.cause, fault.remedy))?;
         for Located { predicate, arguments, truth } in &located {
@@ -62,8 +63,15 @@ pub(crate) fn read_rows(
     Ok(())
 }
 
-fn locate(header: &Header, columns: &Columns, schema: &Schema) -> Result<Located> {
-    let argument = |name: &String| header.column(name)?.ok_or_else(|| header.lacks(name));
+fn locate(
+    header: &Header,
+    index: &ColumnIndex,
+    columns: &Columns,
+    schema: &Schema,
+) -> Result<Located> {
+    let column =
+        |name| index.find(name).map_err(|cause| header.error(header.row, cause, "rename one"));
+    let argument = |name| column(name)?.ok_or_else(|| header.lacks(name));
     let (name, arity, place) =
         (&columns.predicate, columns.arguments.len(), || header.source.place(0));
     Ok(Located {
@@ -73,9 +81,9 @@ fn locate(header: &Header, columns: &Columns, schema: &Schema) -> Result<Located
             }
             _ => schema.predicate(name, arity, place)?,
         },
-        arguments: columns.arguments.iter().map(argument).collect::<Result<_>>()?,
+        arguments: columns.arguments.iter().map(|name| argument(name)).collect::<Result<_>>()?,
         truth: match &columns.truth {
-            Some(name) => header.column(name)?.map_or(Truth::Always(None), Truth::Column),
+            Some(name) => column(name)?.map_or(Truth::Always(None), Truth::Column),
             None => Truth::Always(Some(true)),
         },
     })

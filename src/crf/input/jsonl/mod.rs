@@ -1,12 +1,15 @@
-//! JSON Lines: a chain or a graph a line, with features flattened as python-crfsuite does.
+//! JSON Lines: a chain or a graph a line.
+
+mod flatten;
 
 use std::collections::BTreeMap;
-use std::fmt::{self, Write};
+use std::ops::Range;
 
 use serde::Deserialize;
-use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use self::flatten::Features;
 use super::builder::Builder;
 use super::format::Kind;
 use super::pieces::{Piece, is_blank};
@@ -60,7 +63,7 @@ pub(super) fn parse(piece: Piece, builder: &mut Builder) -> Result<()> {
     Ok(())
 }
 
-fn add(instance: Instance, span: std::ops::Range<usize>, builder: &mut Builder) -> Result<()> {
+fn add(instance: Instance, span: Range<usize>, builder: &mut Builder) -> Result<()> {
     instance.check(builder)?;
     let mut factors = instance.factors.unwrap_or_default();
     let mut singles: Vec<_> = factors.extract_if(.., |factor| factor.nodes.len() == 1).collect();
@@ -165,147 +168,6 @@ fn name(label: &Value) -> Result<String> {
 
 fn names(labels: &[Value]) -> Result<Vec<String>> {
     labels.iter().map(name).collect()
-}
-
-/// One site's flattened features: their names end to end, and each one's end and value.
-#[derive(Default)]
-struct Features {
-    names: String,
-    items: Vec<(usize, f64)>,
-}
-
-impl Features {
-    fn add(&self, layer: usize, builder: &mut Builder) {
-        let mut start = 0;
-        for &(end, value) in &self.items {
-            builder.feature(layer, &self.names[start..end], value);
-            start = end;
-        }
-    }
-}
-
-impl<'de> Deserialize<'de> for Features {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        let mut features = Self::default();
-        Flatten { features: &mut features, path: &mut String::new(), index: None }
-            .deserialize(deserializer)?;
-        Ok(features)
-    }
-}
-
-/// Reads one value. `path` holds the keys above it, each followed by a colon, and `index` its place
-/// in a list, which names anything but a string.
-struct Flatten<'a> {
-    features: &'a mut Features,
-    path: &'a mut String,
-    index: Option<usize>,
-}
-
-impl Flatten<'_> {
-    fn enter(&mut self) {
-        if let Some(index) = self.index {
-            _ = write!(self.path, "{index}:");
-        }
-    }
-
-    fn child(&mut self, index: Option<usize>) -> Flatten<'_> {
-        Flatten { features: self.features, path: self.path, index }
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for Flatten<'_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(
-        self,
-        deserializer: D,
-    ) -> std::result::Result<(), D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Flatten<'_> {
-    type Value = ();
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("features")
-    }
-
-    fn visit_unit<E>(self) -> std::result::Result<(), E> {
-        Ok(())
-    }
-
-    fn visit_bool<E: serde::de::Error>(self, value: bool) -> std::result::Result<(), E> {
-        self.visit_f64(value.into())
-    }
-
-    fn visit_i64<E: serde::de::Error>(self, value: i64) -> std::result::Result<(), E> {
-        self.visit_f64(value as f64)
-    }
-
-    fn visit_u64<E: serde::de::Error>(self, value: u64) -> std::result::Result<(), E> {
-        self.visit_f64(value as f64)
-    }
-
-    fn visit_f64<E>(mut self, value: f64) -> std::result::Result<(), E> {
-        self.enter();
-        self.features.names.push_str(self.path.strip_suffix(':').unwrap_or_default());
-        self.features.items.push((self.features.names.len(), value));
-        Ok(())
-    }
-
-    fn visit_str<E>(self, text: &str) -> std::result::Result<(), E> {
-        self.features.names.extend([self.path.as_str(), text]);
-        self.features.items.push((self.features.names.len(), 1.0));
-        Ok(())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> std::result::Result<(), A::Error> {
-        self.enter();
-        let (length, mut index) = (self.path.len(), 0);
-        while list.next_element_seed(self.child(Some(index)))?.is_some() {
-            self.path.truncate(length);
-            index += 1;
-        }
-        Ok(())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> std::result::Result<(), A::Error> {
-        self.enter();
-        let length = self.path.len();
-        while map.next_key_seed(Key(self.path))?.is_some() {
-            map.next_value_seed(self.child(None))?;
-            self.path.truncate(length);
-        }
-        Ok(())
-    }
-}
-
-/// Appends a key to the path, without allocating.
-struct Key<'a>(&'a mut String);
-
-impl<'de> DeserializeSeed<'de> for Key<'_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(
-        self,
-        deserializer: D,
-    ) -> std::result::Result<(), D::Error> {
-        deserializer.deserialize_str(self)
-    }
-}
-
-impl Visitor<'_> for Key<'_> {
-    type Value = ();
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("a key")
-    }
-
-    fn visit_str<E>(self, key: &str) -> std::result::Result<(), E> {
-        self.0.extend([key, ":"]);
-        Ok(())
-    }
 }
 
 #[cfg(test)]

@@ -1,94 +1,25 @@
-//! CSV tables that are safe to open in a spreadsheet, and weights read back from one.
+//! Weights read back from a table.
+//!
+//! A feature's name may start or end with a space, and is written without quotes. So this reads cells
+//! as the writer's own library does, and not as [`crate::delimited`] does.
 
-use std::fmt::Write;
+use csv::{ReaderBuilder, StringRecord};
 
-use csv::{ReaderBuilder, StringRecord, Writer, WriterBuilder};
-
+use crate::delimited::{SEPARATORS, number};
 use crate::error::Result;
 use crate::math::LARGEST_WEIGHT;
 use crate::source::Source;
 
-/// Whether a spreadsheet would run a cell with this text. A leading apostrophe keeps it text.
-pub(crate) fn starts_a_formula(text: &str) -> bool {
-    text.starts_with(['=', '+', '-', '@', '\t', '\r'])
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Cell<'a> {
-    Text(&'a str),
-    /// Written with as many digits as it takes to read back exactly. `None` leaves the cell empty.
-    Number(Option<f64>),
-    Count(usize),
-}
-
-impl From<f64> for Cell<'_> {
-    fn from(number: f64) -> Self {
-        Self::Number(Some(number))
-    }
-}
-
-/// CSV in memory, row by row.
-pub(crate) struct Table {
-    writer: Writer<Vec<u8>>,
-    cell: String,
-}
-
-impl Table {
-    const INFALLIBLE: &str = "rows of text can be written to memory";
-
-    pub fn new() -> Self {
-        Self {
-            writer: WriterBuilder::new().flexible(true).from_writer(Vec::new()),
-            cell: String::new(),
-        }
-    }
-
-    pub fn row<'a>(&mut self, cells: impl IntoIterator<Item = Cell<'a>>) {
-        for cell in cells {
-            self.cell.clear();
-            _ = match cell {
-                // An apostrophe gets one too, so that removing one always undoes the escape.
-                Cell::Text(text) if starts_a_formula(text) || text.starts_with('\'') => {
-                    write!(self.cell, "'{text}")
-                }
-                Cell::Text(text) => self.cell.write_str(text),
-                // Adding zero turns a negative zero into a plain one.
-                Cell::Number(number) => {
-                    number.map_or(Ok(()), |number| write!(self.cell, "{:?}", number + 0.0))
-                }
-                Cell::Count(count) => write!(self.cell, "{count}"),
-            };
-            self.writer.write_field(&self.cell).expect(Self::INFALLIBLE);
-        }
-        self.writer.write_record(None::<&[u8]>).expect(Self::INFALLIBLE);
-    }
-
-    pub fn finish(self) -> Vec<u8> {
-        self.writer.into_inner().expect(Self::INFALLIBLE)
-    }
-}
-
-pub(crate) fn csv<'a, const COLUMNS: usize>(
-    header: [&'a str; COLUMNS],
-    rows: impl IntoIterator<Item = [Cell<'a>; COLUMNS]>,
-) -> String {
-    let mut table = Table::new();
-    table.row(header.map(Cell::Text));
-    rows.into_iter().for_each(|row| table.row(row));
-    String::from_utf8(table.finish()).expect(Table::INFALLIBLE)
-}
-
 /// A table's rows, each as its `key` cell, its `label_1`, `label_2`, ... cells that are not empty,
-/// and its `weight`. The header's row and separator are found by looking for those names; with
-/// semicolons, a comma in a number is the decimal mark.
+/// and its `weight`. The header's row and separator are found by looking for those names.
 pub(crate) fn read_weights(source: &Source, key: &str) -> Result<Vec<(String, Vec<String>, f64)>> {
-    for separator in [b',', b';', b'\t'] {
+    for separator in SEPARATORS {
         let mut builder = ReaderBuilder::new();
         builder.delimiter(separator).has_headers(false).flexible(true);
         // Text that is already UTF-8, in rows of any length, cannot fail to parse.
         let mut records = builder.from_reader(source.text().as_bytes()).into_records().flatten();
         let column = |record: &StringRecord, name: &str| {
-            record.iter().position(|cell| cell.trim().eq_ignore_ascii_case(name))
+            record.iter().position(|cell| cell.trim().replace(' ', "_").eq_ignore_ascii_case(name))
         };
         let header = records
             .find_map(|record| Some((column(&record, key)?, column(&record, "weight")?, record)));
@@ -115,10 +46,9 @@ pub(crate) fn read_weights(source: &Source, key: &str) -> Result<Vec<(String, Ve
                     .map_or("", |cell| cell.strip_prefix('\'').unwrap_or(cell))
                     .to_string()
             };
-            let number = record.get(weight).unwrap_or_default().trim();
-            let pointed = if separator == b';' { number.replace(',', ".") } else { number.into() };
-            match pointed.parse::<f64>() {
-                Ok(value) if value.abs() <= LARGEST_WEIGHT => {
+            let written = record.get(weight).unwrap_or_default().trim();
+            match number(written, separator) {
+                Some(value) if value.abs() <= LARGEST_WEIGHT => {
                     let labels = labels
                         .iter()
                         .map(|&column| text(column))
@@ -126,7 +56,7 @@ pub(crate) fn read_weights(source: &Source, key: &str) -> Result<Vec<(String, Ve
                     Ok((text(name), labels.collect(), value))
                 }
                 _ => Err(place.error(
-                    format!("`{number}` is not a usable weight"),
+                    format!("`{written}` is not a usable weight"),
                     "write a finite number with a point, as in -1.5",
                 )),
             }
@@ -145,6 +75,7 @@ pub(crate) fn read_weights(source: &Source, key: &str) -> Result<Vec<(String, Ve
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::report::tables::{Cell, csv};
 
     #[test]
     fn text_stays_text_and_reads_back() {

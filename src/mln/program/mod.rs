@@ -1,21 +1,22 @@
 //! A program: the declarations and rules of one or more rule files.
 
+mod declarations;
+
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
+
+use foldhash::{HashMap, HashSet};
 
 use super::clauses;
 use super::facts::World;
 use super::include::Includes;
 use super::roles::Roles;
 use super::rule::{Rule, Written};
-use super::schema::{Predicate, Schema, intern};
-use super::syntax::{self, Atom, Formula, Member, Statement, Strength, TermKind};
+use super::schema::Schema;
+use super::syntax::{self, Formula, Statement, Strength};
 use super::templates;
-use crate::error::{Error, Result};
-use crate::source::{Place, Source, has_inner_extension};
-
-/// The most integers that one range may hold.
-const LONGEST_RANGE: u64 = 10_000_000;
+use crate::error::Result;
+use crate::source::{Source, has_inner_extension};
 
 /// A rule's statement, which templates and clauses may since have replaced.
 #[derive(Clone, Debug)]
@@ -37,7 +38,7 @@ pub(crate) struct Program {
     tail: String,
     includes: Includes,
     /// For each type that has a list of constants, whether each of its first constants is in it.
-    declared: foldhash::HashMap<usize, Vec<bool>>,
+    declared: HashMap<usize, Vec<bool>>,
 }
 
 impl Program {
@@ -102,118 +103,6 @@ impl Program {
         Ok(())
     }
 
-    fn add_constants(
-        &mut self,
-        name: &str,
-        members: Vec<Member>,
-        source: &Source,
-        offset: usize,
-    ) -> Result<()> {
-        let kind = self.schema.declare_type(name);
-        let (domain, declared) =
-            (&mut self.schema.types[kind], self.declared.entry(kind).or_default());
-        let mut add = |constant: &str| {
-            let number = intern(domain, constant) as usize;
-            declared.resize(domain.len(), false);
-            declared[number] = true;
-        };
-        for member in members {
-            match member {
-                Member::Constant(constant) => add(&constant),
-                Member::Range(range) if range.end().abs_diff(*range.start()) < LONGEST_RANGE => {
-                    range.for_each(|number| add(&number.to_string()));
-                }
-                Member::Range(_) => {
-                    let cause = format!("this range has more than {LONGEST_RANGE} integers");
-                    return Err(source
-                        .place(offset)
-                        .error(cause, "leave it out: constants also come from the facts"));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// A predicate's first mention declares it. Joined rule files often repeat a declaration.
-    fn is_declaration(&self, atom: &Atom) -> bool {
-        let names = || atom.arguments.iter().map(|term| term.to_string().replace('!', ""));
-        self.schema.predicates.get(&atom.name).is_none_or(|predicate| {
-            names().eq(predicate.types.iter().map(|&kind| self.schema.type_name(kind)))
-        })
-    }
-
-    /// A function has the type of its `result`.
-    fn declare(&mut self, atom: Atom, result: Option<&str>, source: &Source) -> Result<()> {
-        let (place, mut types, mut exclusive) = (source.place(atom.offset), Vec::new(), Vec::new());
-        for term in &atom.arguments {
-            let name = match &term.kind {
-                TermKind::Variable(name) => name,
-                TermKind::Constant(name) if name.starts_with(char::is_alphabetic) => name,
-                TermKind::ExactlyOne(name) if result.is_none() => {
-                    exclusive.push(types.len());
-                    name
-                }
-                _ if result.is_none() => return Err(self.unknown_predicate(&atom.name, place)),
-                _ => {
-                    return Err(place.error(
-                        "a function's arguments must be types",
-                        "declare it as in `person motherOf(person)`",
-                    ));
-                }
-            };
-            types.push(self.schema.declare_type(name));
-        }
-        types.extend(result.map(|name| self.schema.declare_type(name)));
-        let new = Predicate { types, exclusive, is_function: result.is_some(), place };
-        match self.schema.predicates.get_full(&atom.name) {
-            None => _ = self.schema.predicates.insert(atom.name, new),
-            Some((_, _, old))
-                if (&old.types, &old.exclusive, old.is_function)
-                    == (&new.types, &new.exclusive, new.is_function) => {}
-            Some((number, _, old)) => {
-                let cause = format!(
-                    "`{}` is already declared as `{}`, at {}",
-                    atom.name,
-                    self.schema.declaration(number),
-                    old.place
-                );
-                return Err(new.place.error(
-                    cause,
-                    "keep one of the two; in a rule, atoms need a connective between them",
-                ));
-            }
-        }
-        Ok(())
-    }
-
-    fn unknown_predicate(&self, name: &str, place: Place) -> Error {
-        let mut others = self.schema.clone();
-        others.predicates.shift_remove(name);
-        place.error(format!("unknown predicate `{name}`"), others.remedy_for_unknown(name))
-    }
-
-    /// A misspelt rule of one atom, such as `Cancr(x)`, reads as a declaration. What gives it away
-    /// is that no rule uses it, and that its "type" is a variable or a constant elsewhere.
-    fn reject_misspelt_unit_rules(&self) -> Result<()> {
-        let Schema { types, predicates } = &self.schema;
-        for (number, (name, predicate)) in predicates.iter().enumerate() {
-            let is_term = |&kind: &usize| {
-                let kind_name = self.schema.type_name(kind);
-                let mut variables = self.rules.iter().flat_map(|rule| &rule.variables);
-                types[kind].is_empty()
-                    && predicates.values().filter(|other| other.types.contains(&kind)).count() == 1
-                    && (variables.any(|variable| variable.0 == kind_name)
-                        || types.values().any(|domain| domain.contains(kind_name)))
-            };
-            if !self.rules.iter().any(|rule| rule.mentions(number))
-                && predicate.types.iter().any(is_term)
-            {
-                return Err(self.unknown_predicate(name, predicate.place.clone()));
-            }
-        }
-        Ok(())
-    }
-
     pub fn soft_rules(&self) -> impl Iterator<Item = &Rule> {
         self.rules.iter().filter(|rule| !rule.is_hard())
     }
@@ -240,10 +129,9 @@ impl Program {
     /// Gives each modelled predicate a rule of one atom: `always`, or unless it has one.
     pub fn add_unit_rules(&mut self, roles: &Roles, always: bool) -> Result<()> {
         let mut text = String::new();
+        let units: HashSet<usize> = self.soft_rules().filter_map(Rule::unit_predicate).collect();
         for (number, (name, predicate)) in self.schema.predicates.iter().enumerate() {
-            if roles.is_modelled(number)
-                && (always || !self.soft_rules().any(|rule| rule.is_unit_rule_for(number)))
-            {
+            if roles.is_modelled(number) && (always || !units.contains(&number)) {
                 let variables: Vec<String> =
                     (1..=predicate.types.len()).map(|at| format!("a{at}")).collect();
                 _ = writeln!(text, "0 {name}({})", variables.join(","));
@@ -256,15 +144,15 @@ impl Program {
         }
     }
 
+    /// The types of the variables that have a `+`.
+    pub(super) fn marked_types(&self) -> HashSet<usize> {
+        self.rules.iter().flat_map(templates::marked_variables).map(|variable| variable.1).collect()
+    }
+
     /// Replaces each template with its copies, for the constants of all these worlds.
     pub fn expand_templates(&mut self, worlds: &mut [World]) -> Result<()> {
         let mut domains: Vec<_> = self.schema.types.values().cloned().collect();
-        let marked: Vec<usize> = self
-            .rules
-            .iter()
-            .flat_map(templates::marked_variables)
-            .map(|variable| variable.1)
-            .collect();
+        let marked = self.marked_types();
         for (kind, domain) in
             domains.iter_mut().enumerate().filter(|(kind, _)| marked.contains(kind))
         {

@@ -1,0 +1,135 @@
+//! What a rule file declares: constants, predicates and functions.
+
+use foldhash::HashSet;
+
+use super::Program;
+use crate::error::{Error, Result};
+use crate::mln::rule::Rule;
+use crate::mln::schema::{Predicate, Schema, intern};
+use crate::mln::syntax::{Atom, Member, TermKind};
+use crate::source::{Place, Source};
+
+/// The most integers that one range may hold.
+const LONGEST_RANGE: u64 = 10_000_000;
+
+impl Program {
+    pub(super) fn add_constants(
+        &mut self,
+        name: &str,
+        members: Vec<Member>,
+        source: &Source,
+        offset: usize,
+    ) -> Result<()> {
+        let kind = self.schema.declare_type(name);
+        let (domain, declared) =
+            (&mut self.schema.types[kind], self.declared.entry(kind).or_default());
+        let mut add = |constant: &str| {
+            let number = intern(domain, constant) as usize;
+            declared.resize(domain.len(), false);
+            declared[number] = true;
+        };
+        for member in members {
+            match member {
+                Member::Constant(constant) => add(&constant),
+                Member::Range(range) if range.end().abs_diff(*range.start()) < LONGEST_RANGE => {
+                    range.for_each(|number| add(&number.to_string()));
+                }
+                Member::Range(_) => {
+                    let cause = format!("this range has more than {LONGEST_RANGE} integers");
+                    return Err(source
+                        .place(offset)
+                        .error(cause, "leave it out: constants also come from the facts"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A predicate's first mention declares it. Joined rule files often repeat a declaration.
+    pub(super) fn is_declaration(&self, atom: &Atom) -> bool {
+        let names = || atom.arguments.iter().map(|term| term.to_string().replace('!', ""));
+        self.schema.predicates.get(&atom.name).is_none_or(|predicate| {
+            names().eq(predicate.types.iter().map(|&kind| self.schema.type_name(kind)))
+        })
+    }
+
+    /// A function has the type of its `result`.
+    pub(super) fn declare(
+        &mut self,
+        atom: Atom,
+        result: Option<&str>,
+        source: &Source,
+    ) -> Result<()> {
+        let (place, mut types, mut exclusive) = (source.place(atom.offset), Vec::new(), Vec::new());
+        for term in &atom.arguments {
+            let name = match &term.kind {
+                TermKind::Variable(name) => name,
+                TermKind::Constant(name) if name.starts_with(char::is_alphabetic) => name,
+                TermKind::ExactlyOne(name) if result.is_none() => {
+                    exclusive.push(types.len());
+                    name
+                }
+                _ if result.is_none() => return Err(self.unknown_predicate(&atom.name, place)),
+                _ => {
+                    return Err(place.error(
+                        "a function's arguments must be types",
+                        "declare it as in `person motherOf(person)`",
+                    ));
+                }
+            };
+            types.push(self.schema.declare_type(name));
+        }
+        types.extend(result.map(|name| self.schema.declare_type(name)));
+        let new = Predicate { types, exclusive, is_function: result.is_some(), place };
+        match self.schema.predicates.get_full(&atom.name) {
+            None => _ = self.schema.predicates.insert(atom.name, new),
+            Some((_, _, old))
+                if (&old.types, &old.exclusive, old.is_function)
+                    == (&new.types, &new.exclusive, new.is_function) => {}
+            Some((number, _, old)) => {
+                let cause = format!(
+                    "`{}` is already declared as `{}`, at {}",
+                    atom.name,
+                    self.schema.declaration(number),
+                    old.place
+                );
+                return Err(new.place.error(
+                    cause,
+                    "keep one of the two; in a rule, atoms need a connective between them",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn unknown_predicate(&self, name: &str, place: Place) -> Error {
+        let mut others = self.schema.clone();
+        others.predicates.shift_remove(name);
+        place.error(format!("unknown predicate `{name}`"), others.remedy_for_unknown(name))
+    }
+
+    /// A misspelt rule of one atom, such as `Cancr(x)`, reads as a declaration. What gives it away
+    /// is that no rule uses it, and that its "type" is a variable or a constant elsewhere.
+    pub(super) fn reject_misspelt_unit_rules(&self) -> Result<()> {
+        let Schema { types, predicates } = &self.schema;
+        let used: HashSet<usize> =
+            self.rules.iter().flat_map(Rule::atoms).map(|atom| atom.0).collect();
+        let mut users = vec![0; types.len()];
+        for predicate in predicates.values() {
+            HashSet::from_iter(&predicate.types).into_iter().for_each(|&kind| users[kind] += 1);
+        }
+        let variables = self.rules.iter().flat_map(|rule| &rule.variables).map(|(name, _)| &**name);
+        let terms = variables.chain(types.values().flatten().map(|constant| &**constant));
+        let named_as_terms: HashSet<usize> =
+            terms.filter_map(|name| types.get_index_of(name)).collect();
+        let is_term = |&kind: &usize| {
+            types[kind].is_empty() && users[kind] == 1 && named_as_terms.contains(&kind)
+        };
+        for (number, (name, predicate)) in predicates.iter().enumerate() {
+            if !used.contains(&number) && predicate.types.iter().any(is_term) {
+                return Err(self.unknown_predicate(name, predicate.place.clone()));
+            }
+        }
+        Ok(())
+    }
+}
