@@ -6,16 +6,54 @@ use std::str::FromStr;
 
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 use markov_trainer::{Job, Method, Result};
+
+use super::examples::Kind;
 
 const EXAMPLES: &str = "\
 Examples:
-  trainer --config configs/smokers.toml
-  trainer --config configs/big.toml --set train.l2=0.1 --output runs/weak-prior
-  trainer gradient --config configs/compare.toml --methods clique-tree,gibbs --samples 1000,10000
-  trainer predict --model runs/smokers datasets/smokers/evidence.db
+  trainer init logistic exams
+  trainer --config exams/job.toml
+  trainer predict --model exams/run exams/test.csv
+  trainer --config exams/job.toml --set train.l2=0.1 --output exams/weak-prior
 
 Exit status: 0 done, 1 failed while running, 2 bad job or input, 75 stopped early and can resume.";
+
+const INIT_EXAMPLES: &str = "\
+Examples:
+  trainer init
+  trainer init chain-crf my-tagger";
+
+const CHECK_EXAMPLES: &str = "\
+Examples:
+  trainer check --config job.toml
+  trainer check --config job.toml --set train.objective=pseudo-likelihood --json";
+
+const GRADIENT_EXAMPLES: &str = "\
+Examples:
+  trainer gradient --config job.toml
+  trainer gradient --config job.toml --model run --json
+  trainer gradient --config job.toml --methods clique-tree,gibbs --samples 1000,10000";
+
+const INSPECT_EXAMPLES: &str = "\
+Examples:
+  trainer inspect --model run
+  trainer inspect --model run/learned.mln --top 50
+  trainer inspect --model run/model.bin --json";
+
+const COMPLETIONS_EXAMPLES: &str = "\
+Examples:
+  source <(trainer completions bash)
+  trainer completions zsh > ~/.zfunc/_trainer
+  trainer completions fish > ~/.config/fish/completions/trainer.fish";
+
+/// The script that completes this program's arguments in a shell.
+pub fn completions(shell: Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "trainer", &mut script);
+    String::from_utf8_lossy(&script).into()
+}
 
 /// Exits as for any other mistake in the arguments.
 pub fn usage(kind: ErrorKind, message: &str) -> ! {
@@ -55,7 +93,18 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Write an example job and its data, to start from
+    #[command(after_help = INIT_EXAMPLES)]
+    Init {
+        /// The kind of model
+        #[arg(default_value = "mln", ignore_case = true)]
+        kind: Kind,
+        /// The folder to write them in; no file is ever overwritten [default: KIND-example]
+        #[arg(value_name = "DIR")]
+        folder: Option<PathBuf>,
+    },
     /// Read and validate a job; print its size, its method and the memory it needs
+    #[command(after_help = CHECK_EXAMPLES)]
     Check {
         #[command(flatten)]
         job: JobArguments,
@@ -64,6 +113,7 @@ pub enum Command {
         json: bool,
     },
     /// Print the objective and its gradient at the starting weights, or compare methods of finding it
+    #[command(after_help = GRADIENT_EXAMPLES)]
     Gradient {
         #[command(flatten)]
         job: JobArguments,
@@ -83,8 +133,31 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Print what a model holds: its settings, its sizes and its strongest weights
+    #[command(after_help = INSPECT_EXAMPLES)]
+    Inspect {
+        /// A run folder, its model.bin, a weighted .mln file, or a CRFsuite model
+        #[arg(long)]
+        model: PathBuf,
+        /// Show an MLN's roles with these predicates as the query [default: those that were trained]
+        #[arg(long, value_name = "P,Q", value_delimiter = ',')]
+        query: Option<Vec<String>>,
+        /// How many weights each list has at most [default: 10, and 3 for each label]
+        #[arg(long, value_name = "N")]
+        top: Option<usize>,
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
     #[command(flatten)]
     Use(super::using::Command),
+    /// Print a script that completes commands and options in a shell
+    #[command(after_help = COMPLETIONS_EXAMPLES)]
+    Completions {
+        /// The shell that is to read it
+        #[arg(ignore_case = true)]
+        shell: Shell,
+    },
 }
 
 #[derive(Args)]

@@ -2,11 +2,14 @@
 
 mod arguments;
 mod comparison;
+mod examples;
+mod inspection;
 mod launch;
 mod model;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod output;
+mod printable;
 mod progress;
 mod sweep;
 mod tables;
@@ -129,6 +132,12 @@ fn run(command: Command, display: &Display) -> Result<String> {
             let gradient = markov_trainer::gradient(&job, save, progress)?;
             Ok(if json { tables::json(&gradient) } else { tables::gradient(&gradient) })
         }
+        Command::Inspect { model, query, top, json } => {
+            let found = markov_trainer::inspect(model, query.as_deref(), top, progress)?;
+            Ok(if json { tables::json(&found) } else { inspection::table(&found) })
+        }
         Command::Use(command) => using::run(command, display),
+        Command::Init { kind, folder } => Ok(examples::init(kind, folder)),
+        Command::Completions { shell } => Ok(arguments::completions(shell)),
     }
 }

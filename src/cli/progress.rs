@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 use markov_trainer::{Event, Iteration};
 
+use super::printable;
+
 /// A log gets at most one line of a stage's progress in this time.
 const LOG_EVERY: Duration = Duration::from_secs(1);
 const BAR_STEPS: u64 = 1000;
@@ -73,7 +75,7 @@ impl Display {
     fn begin(&self, name: &str) {
         let Some(bar) = &self.bar else { return self.log(name) };
         bar.set_style(style("{spinner} {prefix} ({elapsed})\n  {wide_msg}"));
-        bar.set_prefix(name.to_string());
+        bar.set_prefix(printable::name(name));
         bar.set_message("");
         bar.reset();
         bar.enable_steady_tick(Duration::from_millis(100));
@@ -85,7 +87,7 @@ impl Display {
 
     /// Prints a line above any bar. A closed standard error must not stop the job.
     pub fn line(&self, text: &str) {
-        let write = || _ = writeln!(io::stderr(), "{text}");
+        let write = || _ = writeln!(io::stderr(), "{}", printable::message(text));
         match &self.bar {
             _ if self.is_silent => {}
             Some(bar) => bar.suspend(write),

@@ -3,20 +3,26 @@
 use std::path::Path;
 
 use markov_trainer::{
-    AtomScores, Check, Gradient, PredicateRole, RuleCount, Run, Scores, Sizes, Weight,
+    AtomScores, Check, Gradient, PredicateRole, RuleCount, Run, Scores, Sizes, Summary, Weight,
 };
 use serde::Serialize;
+
+use super::printable;
 
 /// The closing summary lists at most this many rules.
 const MOST_RULES: usize = 20;
 
 pub fn json(value: &impl Serialize) -> String {
-    serde_json::to_string_pretty(value).expect("results have only text keys") + "\n"
+    printable::json(&serde_json::to_string_pretty(value).expect("results have only text keys"))
+        + "\n"
 }
 
 /// Lines of a label and a value.
-fn fields(rows: &[(&str, String)]) -> String {
-    let width = rows.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
+pub fn fields(rows: &[(&str, String)]) -> String {
+    let rows = Vec::from_iter(
+        rows.iter().map(|(label, value)| (printable::name(label), printable::name(value))),
+    );
+    let width = rows.iter().map(|(label, _)| label.chars().count()).max().unwrap_or(0);
     rows.iter().map(|(label, value)| format!("{label:width$}  {value}\n")).collect()
 }
 
@@ -40,7 +46,7 @@ pub fn run(Run { weights, summary, .. }: &Run, folder: &Path) -> String {
     let mut text = format!("{:>10}{}  for\n", "weight", column("std. error".into()));
     for row in &shown {
         let error = row.standard_error.map_or("-".into(), |error| format!("{error:.4}"));
-        text += &format!("{:>10.4}{}  {}\n", row.weight, column(error), row.name);
+        text += &format!("{:>10.4}{}  {}\n", row.weight, column(error), printable::name(&row.name));
     }
     if shown.len() < summary.weights {
         text += &format!(
@@ -50,6 +56,14 @@ pub fn run(Run { weights, summary, .. }: &Run, folder: &Path) -> String {
         );
     }
 
+    let mut rows = outcome(summary);
+    rows.push(("results", format!("{}, after {:.2} s", folder.display(), summary.seconds.total)));
+    let trials = summary.sweep.as_ref().map(super::sweep::table).unwrap_or_default();
+    trials + &text + "\n" + &fields(&rows)
+}
+
+/// How a run ended, and its scores.
+pub fn outcome(summary: &Summary) -> Vec<(&'static str, String)> {
     let outcome = if summary.converged { "converged" } else { "not converged" };
     let mut rows = vec![
         (outcome, summary.stop_reason.to_string()),
@@ -66,9 +80,7 @@ pub fn run(Run { weights, summary, .. }: &Run, folder: &Path) -> String {
     for (name, scores) in [("validation", &summary.validation), ("test", &summary.test)] {
         rows.extend(scores.as_ref().map(|scores| (name, in_brief(scores))));
     }
-    rows.push(("results", format!("{}, after {:.2} s", folder.display(), summary.seconds.total)));
-    let trials = summary.sweep.as_ref().map(super::sweep::table).unwrap_or_default();
-    trials + &text + "\n" + &fields(&rows)
+    rows
 }
 
 fn in_brief(scores: &Scores) -> String {
@@ -152,7 +164,12 @@ pub fn check(check: &Check) -> String {
 fn program(predicates: &[PredicateRole], rules: &[RuleCount]) -> String {
     let mut text = format!("{:<15} {:>11}  predicate\n", "role", "facts");
     for row in predicates {
-        text += &format!("{:<15} {:>11}  {}\n", row.role, grouped(row.facts), row.predicate);
+        text += &format!(
+            "{:<15} {:>11}  {}\n",
+            row.role,
+            grouped(row.facts),
+            printable::name(&row.predicate)
+        );
     }
     text += &format!(
         "\n{:<5} {:>9} {:>15} {:>10}  rule\n",
@@ -174,7 +191,7 @@ fn program(predicates: &[PredicateRole], rules: &[RuleCount]) -> String {
             "{:<5} {:>9} {groundings:>15} {satisfied:>10}  {}\n",
             row.kind,
             grouped(row.weights),
-            row.rule
+            printable::name(&row.rule)
         );
     }
     text + "\n"
@@ -185,6 +202,7 @@ pub fn gradient(gradient: &Gradient) -> String {
     for (at, name) in gradient.names.iter().enumerate() {
         let (weight, slope, error) =
             (gradient.weights[at], gradient.gradient[at], gradient.standard_error[at]);
+        let name = printable::name(name);
         text += &format!("{weight:>10.4} {slope:>15.6} {error:>11.6}  {name}\n");
     }
     let objective = gradient
@@ -214,7 +232,7 @@ pub fn scores(scores: &Scores) -> String {
             row.recall,
             row.f1,
             grouped(row.support),
-            row.label
+            printable::name(&row.label)
         );
     }
     let shares = [

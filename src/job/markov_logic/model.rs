@@ -1,8 +1,10 @@
 //! A Markov logic network with its weights.
 
 use crate::error::{Error, Result};
+use crate::job::inspection::{Contents, Declaration, TableColumns};
 use crate::job::model_file::StoredNetwork;
-use crate::mln::{Mapping, Program, Role, Roles, Semantics, Targets};
+use crate::job::settings::name_of;
+use crate::mln::{Columns, Mapping, Program, Role, Roles, Semantics, Targets};
 use crate::source::Source;
 
 /// A Markov logic network with its weights, and the predicates that it predicts.
@@ -82,5 +84,26 @@ impl MarkovLogic {
     /// Which atoms of the query predicates it models.
     pub fn targets(&self) -> Targets {
         self.roles.targets
+    }
+
+    /// `trained_under` names the semantics of its job, if that is known.
+    pub(in crate::job) fn contents(&self, trained_under: Option<&str>) -> Contents {
+        let has_roles = !self.query().is_empty();
+        let declaration =
+            |(predicate, role)| Declaration { predicate, role: has_roles.then_some(role) };
+        let columns = |Columns { table, predicate, arguments, truth }| TableColumns {
+            table,
+            predicate,
+            arguments,
+            truth,
+        };
+        let hard_rules = self.program.rules.iter().filter(|rule| rule.is_hard());
+        Contents::MarkovLogic {
+            predicates: self.roles.describe(&self.program).map(declaration).collect(),
+            hard_rules: hard_rules.map(|rule| rule.text().into()).collect(),
+            targets: name_of(&Targets::NAMES, self.targets()),
+            semantics: trained_under.unwrap_or(name_of(&Semantics::NAMES, self.semantics)).into(),
+            tables: self.mapping.columns.iter().cloned().map(columns).collect(),
+        }
     }
 }
