@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use clap::error::ErrorKind;
-use markov_trainer::{Inference, MarkovLogic, Method, Model, Result, Semantics, Targets};
+use markov_trainer::{
+    Inference, MarkovLogic, Method, Model, Result, Scheme, Semantics, Source, Targets,
+};
 
 use super::arguments::usage;
 
@@ -36,6 +38,17 @@ pub struct ModelArguments {
     seed: u64,
 }
 
+#[derive(Args)]
+pub struct SchemeArgument {
+    /// Predict only sequences that are legal in this scheme of chunk labels (chain CRF)
+    #[arg(long, value_name = "bio|bioes")]
+    scheme: Option<Scheme>,
+}
+
+pub fn read_sources(paths: &[PathBuf]) -> Result<Vec<Source>> {
+    paths.iter().map(Source::read).collect()
+}
+
 /// The files that hold the model at this path.
 pub fn files(path: &Path) -> [PathBuf; 4] {
     let [model, table, rules] =
@@ -64,6 +77,19 @@ impl ModelArguments {
             model => model,
         };
         Ok((model, Inference { method, samples, seed }))
+    }
+
+    pub fn open_under(&self, argument: &SchemeArgument) -> Result<(Model, Inference)> {
+        match (self.open()?, argument.scheme) {
+            (opened, None) => Ok(opened),
+            ((Model::Crf(model), inference), Some(scheme)) => {
+                Ok((Model::Crf(model.with_scheme(scheme)?), inference))
+            }
+            ((Model::MarkovLogic(_), _), Some(_)) => usage(
+                ErrorKind::ArgumentConflict,
+                "--scheme is for chain CRFs, and this model is a Markov logic network",
+            ),
+        }
     }
 
     fn with_roles(&self, mut model: MarkovLogic) -> Result<MarkovLogic> {

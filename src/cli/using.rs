@@ -1,47 +1,58 @@
 //! The commands that use a trained model.
 
+mod predict;
+
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Subcommand;
 use clap::error::ErrorKind as Usage;
-use markov_trainer::{ExportFormat, Inference, Model, Progress, Result, Scores, Source, Tagging};
+use markov_trainer::{ExportFormat, Model, Progress, Result, Scores, Source};
 
 use super::arguments::usage;
-use super::model::{ModelArguments, files};
-use super::output::{self, Sink, write_all};
+use super::model::{ModelArguments, SchemeArgument, files, read_sources};
+use super::output::{self, write_all};
 use super::progress::Display;
 use super::tables;
+
+const PREDICT: &str = "\
+Examples:
+  trainer predict --model runs/words datasets/toys/words-test.csv --marginals --explain
+  trainer predict --model runs/conll2000 partly-labelled.jsonl --keep-labels --scheme bio
+  trainer predict --model runs/smokers datasets/smokers/evidence.db --output answers.csv";
+
+const EVALUATE: &str = "\
+Examples:
+  trainer evaluate --model runs/words datasets/toys/words-test.csv
+  trainer evaluate --model chunker.crfsuite test.jsonl --scheme bio --json
+  trainer evaluate --model runs/churn datasets/toys/churn/test";
+
+const EXPORT: &str = "\
+Examples:
+  trainer export --model runs/conll2000 --format crfsuite --output chunker.crfsuite
+  trainer export --model chunker.crfsuite --format csv --output weights.csv
+  trainer export --model runs/smokers --format mln --output -";
+
+const SAMPLE: &str = "\
+Examples:
+  trainer sample --model runs/smokers datasets/smokers/evidence.db --seed 1
+  trainer sample --model runs/smokers datasets/smokers/evidence.db --count 10 --output worlds";
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Print the input with its predicted labels (CRF), or the unknown atoms' probabilities (MLN)
-    Predict {
-        #[command(flatten)]
-        model: ModelArguments,
-        /// Files to label (CRF), or fact files, tables and folders that together are one world (MLN); - is standard input
-        #[arg(value_name = "INPUT")]
-        inputs: Vec<PathBuf>,
-        /// Print the most probable world, with probabilities of 1 and 0 (MLN)
-        #[arg(long)]
-        map: bool,
-        /// Add the probability of each label at each token (CRF)
-        #[arg(long)]
-        marginals: bool,
-        /// Add the K most probable labellings (CRF)
-        #[arg(long, value_name = "K")]
-        nbest: Option<NonZeroUsize>,
-        /// Write to this file, not to standard output
-        #[arg(long, value_name = "FILE")]
-        output: Option<PathBuf>,
-    },
+    #[command(after_help = PREDICT)]
+    Predict(predict::Arguments),
     /// Score a model on labelled data
+    #[command(after_help = EVALUATE)]
     Evaluate {
         #[command(flatten)]
         model: ModelArguments,
         /// Labelled files; for an MLN, each file or folder is a world of its own; - is standard input
         #[arg(value_name = "INPUT", required = true)]
         inputs: Vec<PathBuf>,
+        #[command(flatten)]
+        scheme: SchemeArgument,
         /// Join the inputs into one world (MLN)
         #[arg(long)]
         join: bool,
@@ -50,6 +61,7 @@ pub enum Command {
         json: bool,
     },
     /// Write a model in another tool's format
+    #[command(after_help = EXPORT)]
     Export {
         /// A run folder, its model.bin, a weighted .mln file, or a CRFsuite model
         #[arg(long)]
@@ -62,6 +74,7 @@ pub enum Command {
         output: PathBuf,
     },
     /// Draw worlds from an MLN, as .db files
+    #[command(after_help = SAMPLE)]
     Sample {
         #[command(flatten)]
         model: ModelArguments,
@@ -81,23 +94,15 @@ pub enum Command {
 pub fn run(command: Command, display: &Display) -> Result<String> {
     let progress: Progress = &|event| display.show(event);
     match command {
-        Command::Predict { model, inputs, map, marginals, nbest, output } => {
-            let (files, model) = (model.files(), model.open()?);
-            let inputs =
-                if let Model::Crf(_) = model.0 { inputs } else { Source::files_at(&inputs)? };
-            output::protect(output.iter().cloned(), inputs.iter().chain(&files));
-            let tagging = Tagging { marginals, nbest: nbest.map_or(0, NonZeroUsize::get) };
-            predict(model, &inputs, map, tagging, Sink::new(output.as_deref()), display)?;
-            Ok(String::new())
-        }
-        Command::Evaluate { model, inputs, join, json } => {
-            let scores = match model.open()? {
+        Command::Predict(arguments) => arguments.run(display).map(|()| String::new()),
+        Command::Evaluate { model, inputs, scheme, join, json } => {
+            let scores = match model.open_under(&scheme)? {
                 (Model::Crf(model), inference) => {
                     Scores::Labels(model.evaluate_with_progress(&inputs, &inference, progress)?)
                 }
                 (Model::MarkovLogic(model), inference) => {
                     let worlds = inputs.chunks(if join { inputs.len() } else { 1 });
-                    let worlds = worlds.map(|paths| read(&Source::files_at(paths)?));
+                    let worlds = worlds.map(|paths| read_sources(&Source::files_at(paths)?));
                     let worlds = worlds.collect::<Result<Vec<_>>>()?;
                     Scores::Atoms(model.evaluate(&worlds, &inference, progress)?)
                 }
@@ -118,7 +123,7 @@ pub fn run(command: Command, display: &Display) -> Result<String> {
             };
             let inputs = Source::files_at(&inputs)?;
             let count = count.map_or(1, NonZeroUsize::get);
-            let worlds = model.sample(&read(&inputs)?, count, &inference, progress)?;
+            let worlds = model.sample(&read_sources(&inputs)?, count, &inference, progress)?;
             let Some(folder) = output else { return Ok(worlds.collect()) };
             let digits = count.ilog10() as usize + 1;
             let paths =
@@ -128,46 +133,4 @@ pub fn run(command: Command, display: &Display) -> Result<String> {
             Ok(String::new())
         }
     }
-}
-
-fn predict(
-    (model, inference): (Model, Inference),
-    inputs: &[PathBuf],
-    map: bool,
-    tagging: Tagging,
-    mut sink: Sink,
-    display: &Display,
-) -> Result<()> {
-    let progress: Progress = &|event| display.show(event);
-    let outcome = match model {
-        Model::Crf(_) if inputs.is_empty() => {
-            usage(Usage::MissingRequiredArgument, "give a file to label, or - for standard input")
-        }
-        Model::Crf(model) => inputs.iter().try_for_each(|input| {
-            model.predict(input, tagging, &inference, &mut |text| sink.write(text), progress)
-        }),
-        Model::MarkovLogic(_) if tagging.nbest > 0 => usage(
-            Usage::ArgumentConflict,
-            "--nbest is for CRFs, and this model is a Markov logic network",
-        ),
-        Model::MarkovLogic(_) if map && tagging.marginals => usage(
-            Usage::ArgumentConflict,
-            "a Markov logic network gives either its most probable world or probabilities; drop --map or --marginals",
-        ),
-        Model::MarkovLogic(model) => {
-            let evidence = read(inputs)?;
-            let table = if map {
-                model.most_probable(&evidence, &inference, progress)?.to_csv()
-            } else {
-                model.predict(&evidence, &inference, progress)?.to_csv()
-            };
-            display.finish();
-            sink.write(&table)
-        }
-    };
-    sink.finish(outcome)
-}
-
-fn read(paths: &[PathBuf]) -> Result<Vec<Source>> {
-    paths.iter().map(Source::read).collect()
 }

@@ -109,8 +109,11 @@ impl Corpus {
     pub fn rule_out<F: Real>(&self, instance: usize, scores: &mut [F], stride: usize) {
         for (row, node) in scores.chunks_exact_mut(stride).zip(self.nodes(instance)) {
             let allowed = &self.labels[node];
+            if allowed.is_empty() {
+                continue;
+            }
             for (score, label) in row.iter_mut().zip(0..) {
-                if !allowed.is_empty() && !allowed.contains(&label) {
+                if !allowed.contains(&label) {
                     *score = F::from_f64(f64::NEG_INFINITY);
                 }
             }
@@ -130,4 +133,16 @@ pub(crate) struct Predictions {
     pub ranked: Vec<Vec<(f64, Vec<u32>)>>,
     /// For each graph that was sampled, how its chains fared.
     pub sampling: Vec<Diagnostics>,
+    /// If asked for, and there is a choice of labels: one for each node.
+    pub explanations: Vec<Explanation>,
+}
+
+/// Why a node has its label rather than the next best, given the labels of the others.
+#[derive(Clone, Debug)]
+pub(crate) struct Explanation {
+    pub runner_up: u32,
+    /// The log odds of the label against the runner-up.
+    pub margin: f64,
+    /// The largest parts of the margin by size, largest first, under their weights' names.
+    pub reasons: Vec<(String, f64)>,
 }

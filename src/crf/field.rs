@@ -8,6 +8,8 @@ use super::chain::{Chain, Transitions};
 use super::corpus::{Corpus, NODES, Predictions, Vocabulary};
 use super::graph::{MOST_CELLS, Request, Scorer, Solver};
 use super::input::{BIAS, Kind, Recipe};
+use super::sampler::Side;
+use super::scheme::{Grammar, Scheme};
 use super::scoring::Weights;
 use super::selection::{NamedWeight, Selection, select};
 use super::shape::{Shape, Table};
@@ -27,6 +29,17 @@ pub(crate) struct Field {
     pub vocabulary: Vocabulary,
     pub shape: Shape,
     pub weights: Vec<f64>,
+    /// What a chain's predictions obey. It is no part of training, or of the model file.
+    pub grammar: Option<Grammar>,
+}
+
+/// A weight's name where one string must hold it: `w=the [DET]`, or `[DET NOUN]` for a transition.
+pub(crate) fn weight_name(feature: &str, labels: &[&str]) -> String {
+    match (feature, labels) {
+        (_, []) => feature.into(),
+        ("", _) => format!("[{}]", labels.join(" ")),
+        _ => format!("{feature} [{}]", labels.join(" ")),
+    }
 }
 
 /// Some consecutive features of one layer or, with no layer, the plain transitions.
@@ -48,7 +61,21 @@ impl Field {
             selection,
             given,
         )?;
-        Ok(Self { recipe, vocabulary, shape, weights })
+        Ok(Self { recipe, vocabulary, shape, weights, grammar: None })
+    }
+
+    /// Forbids the labellings that break a scheme.
+    pub fn obey(&mut self, scheme: Scheme) -> Result<()> {
+        let kind = match self.recipe.kind() {
+            Kind::Chain => {
+                self.grammar = Some(Grammar::new(scheme, &self.vocabulary.labels)?);
+                return Ok(());
+            }
+            Kind::Graph => "a graph CRF",
+            Kind::Logistic => "a logistic model",
+        };
+        let cause = format!("a scheme orders the labels of a chain, and this is {kind}");
+        Err(Error::input(cause, "remove --scheme, or train a chain-crf"))
     }
 
     /// A logistic model's bias feature. Other kinds of model treat theirs like any feature.
@@ -100,7 +127,7 @@ impl Field {
         Piece(layer, features): &Piece,
         mut visit: impl FnMut(usize, &'a str, &[&'a str]),
     ) {
-        let table = layer.map_or(&self.shape.transitions, |layer| &self.shape.tables[layer]);
+        let table = self.shape.table(*layer);
         let mut labels = vec![""; layer.unwrap_or(2)];
         for feature in features.clone() {
             let name = layer.map_or("", |layer| self.vocabulary.features[layer].name(feature));
@@ -146,12 +173,34 @@ impl Field {
     }
 
     /// Predicts with these weights, which need not be the model's own, and the corpus's solvers.
+    /// The corpus's labels are not used.
     pub fn predict(
         &self,
         weights: &[f64],
         corpus: &Corpus,
         solvers: &[Solver],
         request: Request,
+    ) -> Result<Predictions> {
+        self.decode(weights, corpus, solvers, request, Side::Free)
+    }
+
+    /// Predicts among the labellings that the corpus allows, of which the grammar must leave one.
+    pub fn predict_given_labels(
+        &self,
+        corpus: &Corpus,
+        solvers: &[Solver],
+        request: Request,
+    ) -> Result<Predictions> {
+        self.decode(&self.weights, corpus, solvers, request, Side::Held)
+    }
+
+    fn decode(
+        &self,
+        weights: &[f64],
+        corpus: &Corpus,
+        solvers: &[Solver],
+        request: Request,
+        side: Side,
     ) -> Result<Predictions> {
         let shape = &self.shape;
         if request.ranked > 0 && !solvers.iter().all(Solver::is_exact) {
@@ -160,20 +209,22 @@ impl Field {
                 "remove --nbest; --marginals shows how sure each label is",
             ));
         }
-        let transitions = Transitions::new(shape, weights);
+        let grammar = self.grammar.as_ref();
+        let transitions = Transitions::obeying(grammar, shape, weights);
         let run = |instances: Range<usize>| {
             let mut predictions = Predictions::default();
             if solvers.is_empty() {
                 let mut chain = Chain::new(shape, corpus, Weights::packed(weights), &transitions);
                 vectorized!(simd => for instance in instances {
-                    chain.predict(simd, instance, request.marginals, request.ranked, &mut predictions);
+                    chain.load_allowed(simd, instance, side, grammar);
+                    chain.predict(simd, request.marginals, request.ranked, &mut predictions);
                 });
             } else {
                 for instance in instances {
                     solvers[instance].predict(
                         Scorer { shape, corpus, weights },
                         instance,
-                        request,
+                        (request, side),
                         &mut predictions,
                     );
                 }

@@ -204,12 +204,14 @@ impl Solver {
         count: usize,
     ) -> Vec<(f64, Vec<u32>)> {
         let (states, unary) = (self.graph.states, self.graph.variables * self.graph.states);
+        // No labelling that is found collects an infinite score, but infinity times zero is no number.
+        let finite = Vec::from_iter(scores.iter().map(|score| score.max(f64::MIN)));
         // A part is its unary scores, with minus infinity for what it excludes.
         let best_of = |part: Vec<f64>| {
             let (labels, mut counts) =
                 (tree.most_probable(&[&part, &scores[unary..]].concat()), vec![0.0; scores.len()]);
             self.observe(|node| labels[node as usize], &mut counts);
-            (dot(scores, &counts), labels, part)
+            (dot(&finite, &counts), labels, part)
         };
         let (mut parts, mut found) = (vec![best_of(scores[..unary].to_vec())], Vec::new());
         while let Some((score, labels, mut rest)) = parts.pop() {
@@ -236,23 +238,29 @@ impl Solver {
         &self,
         model: Scorer<f64>,
         instance: usize,
-        request: Request,
+        (request, side): (Request, Side),
         predictions: &mut Predictions,
     ) {
         let Request { marginals: with_marginals, samples, ranked } = request;
-        let scores = model.scores(instance);
-        let mut marginals = Vec::new();
+        let mut scores = model.scores(instance);
+        if let Side::Held = side {
+            model.corpus.rule_out(instance, &mut scores, self.graph.states);
+        }
+        let (mut marginals, mut best) = (Vec::new(), None);
         match &self.tree {
             Some(tree) if with_marginals || ranked > 0 => {
                 marginals.resize(scores.len(), 0.0);
                 let log_partition = tree.marginals(&scores, &mut marginals);
                 marginals.truncate(self.graph.variables * self.graph.states);
                 if ranked > 0 {
-                    predictions.ranked.push(self.ranked(tree, &scores, log_partition, ranked));
+                    let labellings = self.ranked(tree, &scores, log_partition, ranked);
+                    best = labellings.first().map(|(_, labels)| labels.clone());
+                    predictions.ranked.push(labellings);
                 }
             }
             Some(_) => {}
             None => {
+                // The same random stream, whether or not labels are kept.
                 let (run, diagnostics) = self.sampler.sample(
                     (&self.graph, &scores),
                     Side::Free,
@@ -270,7 +278,9 @@ impl Solver {
                 .unwrap_or(0) as u32
         };
         match &self.tree {
-            Some(tree) => predictions.labels.extend(tree.most_probable(&scores)),
+            Some(tree) => {
+                predictions.labels.extend(best.unwrap_or_else(|| tree.most_probable(&scores)))
+            }
             None => {
                 predictions.labels.extend(marginals.chunks_exact(self.graph.states).map(likeliest))
             }

@@ -102,6 +102,11 @@ impl Shape {
         Self { labels, tables, transitions, weight_count }
     }
 
+    /// A layer's table or, with no layer, the plain transitions.
+    pub(super) fn table(&self, layer: Option<usize>) -> &Table {
+        layer.map_or(&self.transitions, |layer| &self.tables[layer])
+    }
+
     /// The plain transitions' weights, and the pair of labels of each.
     pub(super) fn transition_weights(&self) -> impl Iterator<Item = (usize, usize)> {
         let features = 0..self.transitions.feature_count();

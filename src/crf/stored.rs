@@ -54,7 +54,7 @@ impl StoredTable {
 }
 
 impl<'a> StoredField<'a> {
-    pub fn new(Field { recipe, vocabulary, shape, weights }: &'a Field) -> Self {
+    pub fn new(Field { recipe, vocabulary, shape, weights, .. }: &'a Field) -> Self {
         let layers = vocabulary.features.iter().zip(&shape.tables);
         Self {
             recipe: Cow::Borrowed(recipe),
@@ -92,6 +92,7 @@ impl<'a> StoredField<'a> {
             vocabulary,
             shape,
             weights: self.weights.into_owned(),
+            grammar: None,
         })
     }
 }

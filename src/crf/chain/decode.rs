@@ -54,6 +54,26 @@ pub(super) fn append_best(best: &[f64], links: &Links<f64>, labels: &mut Vec<u32
     labels[start..].reverse();
 }
 
+/// Sets to zero the marginals of labels that no allowed labelling has, since the fast exponential
+/// of minus infinity is only very small. It leaves minus infinity for those in `best`.
+pub(super) fn clear_impossible(best: &mut [f64], links: &Links<f64>, marginals: &mut [f64]) {
+    let (stride, tokens) = (links.stride, best.len() / links.stride);
+    for token in (0..tokens).rev() {
+        for label in 0..links.labels {
+            let goes_on = |next: usize| {
+                best[(token + 1) * stride + next] + links.scores(token + 1)[label * stride + next]
+                    > f64::NEG_INFINITY
+            };
+            let at = token * stride + label;
+            if best[at] == f64::NEG_INFINITY
+                || (token + 1 < tokens && !(0..links.labels).any(goes_on))
+            {
+                (best[at], marginals[at]) = (f64::NEG_INFINITY, 0.0);
+            }
+        }
+    }
+}
+
 /// A suffix of a labelling, ordered by the best whole labelling that ends with it.
 struct Suffix {
     bound: f64,
@@ -87,7 +107,7 @@ impl PartialEq for Suffix {
 impl Eq for Suffix {}
 
 /// The `count` best labellings and their scores, by A* from the end. The best prefixes are an exact
-/// estimate of what remains, so each labelling takes one walk along the sequence.
+/// estimate of what remains, so each labelling takes one walk along the sequence. None is forbidden.
 pub(super) fn ranked(best: &[f64], links: &Links<f64>, count: usize) -> Vec<(f64, Vec<u32>)> {
     let (stride, last) = (links.stride, best.len() / links.stride - 1);
     let ends = (0..links.labels).map(|label| Suffix {
@@ -99,7 +119,7 @@ pub(super) fn ranked(best: &[f64], links: &Links<f64>, count: usize) -> Vec<(f64
     let (mut queue, mut taken, mut found) =
         (BinaryHeap::from_iter(ends), Vec::<Suffix>::new(), Vec::new());
     while found.len() < count
-        && let Some(suffix) = queue.pop()
+        && let Some(suffix) = queue.pop().filter(|suffix| suffix.bound > f64::NEG_INFINITY)
     {
         let (token, label) = (suffix.token, suffix.label as usize);
         if token == 0 {

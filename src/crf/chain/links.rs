@@ -2,6 +2,7 @@
 
 use fearless_simd::Simd;
 
+use crate::crf::scheme::Grammar;
 use crate::crf::shape::Shape;
 use crate::math::lanes::vectorized;
 use crate::math::real::{Aligned, Real};
@@ -99,8 +100,20 @@ pub(crate) struct Transitions<F> {
 
 impl<F: Real> Transitions<F> {
     pub fn new(shape: &Shape, weights: &[F]) -> Self {
+        Self::obeying(None, shape, weights)
+    }
+
+    /// With minus infinity for the pairs that a grammar forbids.
+    pub fn obeying(grammar: Option<&Grammar>, shape: &Shape, weights: &[F]) -> Self {
         let mut scores = vec![F::ZERO; shape.transitions.width];
         shape.transition_weights().for_each(|(weight, pair)| scores[pair] = weights[weight]);
+        for (pair, score) in scores.iter_mut().enumerate() {
+            if grammar
+                .is_some_and(|grammar| !grammar.allows(pair / shape.labels, pair % shape.labels))
+            {
+                *score = F::from_f64(f64::NEG_INFINITY);
+            }
+        }
         // A model of single nodes has a width of zero here, and needs no matrix.
         let (mut links, matrix) =
             (Links::default(), (!scores.is_empty()).then_some(scores.as_slice()));

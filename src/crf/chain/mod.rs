@@ -10,6 +10,8 @@ use self::links::Links;
 pub(super) use self::links::Transitions;
 use self::posterior::{Lattice, PairSums};
 use super::corpus::{Corpus, NODES, PAIRS, Predictions};
+use super::sampler::Side;
+use super::scheme::Grammar;
 use super::scoring::{Weights, score_sites};
 use super::shape::Shape;
 use crate::math::real::{Aligned, Real};
@@ -163,29 +165,47 @@ impl<'a, F: Real> Chain<'a, F> {
 }
 
 impl Chain<'_, f64> {
-    /// Appends a sequence's best labelling and, if asked, its marginals and its best `ranked`.
+    /// Computes a sequence's scores, with minus infinity for what is not allowed. The transitions
+    /// must obey the same grammar.
+    #[inline(always)]
+    pub fn load_allowed<S: Simd>(
+        &mut self,
+        simd: S,
+        instance: usize,
+        side: Side,
+        grammar: Option<&Grammar>,
+    ) {
+        self.load(simd, instance);
+        if let Side::Held = side {
+            self.corpus.rule_out(instance, &mut self.scores, self.stride);
+        }
+        if let Some(grammar) = grammar {
+            grammar.rule_out_ends(&mut self.scores, self.stride);
+        }
+    }
+
+    /// Appends the loaded sequence's best labelling and, if asked, its marginals and its best `ranked`.
     #[inline(always)]
     pub fn predict<S: Simd>(
         &mut self,
         simd: S,
-        instance: usize,
         marginals: bool,
         ranked: usize,
         predictions: &mut Predictions,
     ) {
-        self.load(simd, instance);
         let links = self.own_links.as_ref().unwrap_or(&self.transitions.links);
-        let mut rows = vec![0.0; self.scores.len()];
-        decode::best_prefixes(simd, &self.scores, links, &mut rows);
-        decode::append_best(&rows, links, &mut predictions.labels);
+        let mut best = vec![0.0; self.scores.len()];
+        decode::best_prefixes(simd, &self.scores, links, &mut best);
+        decode::append_best(&best, links, &mut predictions.labels);
         if !marginals && ranked == 0 {
             return;
         }
-        let labellings = decode::ranked(&rows, links, ranked);
-        rows.fill(0.0);
+        let labellings = decode::ranked(&best, links, ranked);
+        let mut rows = vec![0.0; self.scores.len()];
         let log_partition =
             self.lattice.add_marginals(simd, &self.scores, links, 1.0, &mut rows, None);
         if marginals {
+            decode::clear_impossible(&mut best, links, &mut rows);
             predictions
                 .marginals
                 .extend(rows.chunks_exact(self.stride).flat_map(|row| &row[..self.shape.labels]));

@@ -2,7 +2,9 @@
 //!
 //! A file is cut into pieces between instances (`pieces`). A format's parser hands each piece's
 //! features by name to a `builder`, and the results are joined in the file's order (`merge`).
+//! For prediction, the `annotator` hands each piece to a model, and then to the `writers`.
 
+mod annotator;
 mod builder;
 mod columns;
 mod conllu;
@@ -16,12 +18,14 @@ mod merge;
 mod pattern;
 mod pieces;
 mod recipe;
+mod table;
 mod template;
 #[cfg(test)]
 mod testing;
 mod words;
 mod writers;
 
+pub(crate) use annotator::Annotator;
 pub(super) use builder::BIAS;
 pub(crate) use format::{Categorical, Format, Kind};
 pub(crate) use recipe::Recipe;

@@ -1,4 +1,4 @@
-//! How text becomes features: the one entry to every reader and writer.
+//! How text becomes features: the one entry to every reader.
 
 use std::path::{Path, PathBuf};
 
@@ -11,9 +11,8 @@ use super::header::{Header, Schema};
 use super::merge::merge;
 use super::pieces::{Piece, Pieces, after_last_blank_line, after_last_line};
 use super::template::Template;
-use super::writers::Annotated;
 use super::{columns, conllu, crfsuite, csv, jsonl};
-use crate::crf::corpus::{Corpus, Predictions, Vocabulary};
+use crate::crf::corpus::{Corpus, Vocabulary};
 use crate::crf::names::Names;
 use crate::delimited::SAMPLE;
 use crate::error::{Error, Result};
@@ -35,7 +34,7 @@ pub(crate) struct Recipe {
 }
 
 /// One file's format, with what its first lines have shown.
-enum Layout {
+pub(super) enum Layout {
     Columns(Widths),
     Crfsuite,
     Conllu { label: usize },
@@ -44,7 +43,7 @@ enum Layout {
 }
 
 impl Layout {
-    fn boundary(&self, bytes: &[u8]) -> Option<usize> {
+    pub(super) fn boundary(&self, bytes: &[u8]) -> Option<usize> {
         match self {
             Self::Csv(header) => csv::boundary(bytes, header),
             Self::Jsonl => after_last_line(bytes),
@@ -136,31 +135,18 @@ impl Recipe {
         Ok((corpus, vocabulary.labels))
     }
 
-    /// Streams a file through `predict`, piece by piece and with its labels unknown, and writes it
-    /// in order with the predictions added.
+    /// One file through an [`Annotator`](super::Annotator), with its labels unknown.
+    #[cfg(test)]
     pub fn annotate(
         &self,
         path: &Path,
         known: &Vocabulary,
-        predict: &(dyn Fn(&Corpus) -> Result<Predictions> + Sync),
-        write: &mut (dyn FnMut(&str) -> Result<()> + Send),
+        predict: super::annotator::Predict,
+        write: super::annotator::Write,
     ) -> Result<()> {
-        let purpose = Purpose::Predicting(known);
-        let (pieces, layout) = self.clone().open(path, purpose)?;
-        let annotate = |piece: Piece| {
-            let Builder { corpus, spans, .. } = &self.parse(piece, &layout, purpose)?;
-            let predictions =
-                &if spans.is_empty() { Predictions::default() } else { predict(corpus)? };
-            let annotated = Annotated { piece, spans, corpus, predictions, labels: &known.labels };
-            Ok(match &layout {
-                Layout::Columns(_) => annotated.columns(),
-                Layout::Crfsuite => annotated.crfsuite(),
-                Layout::Conllu { label } => annotated.conllu(*label),
-                Layout::Csv(header) => annotated.csv(header),
-                Layout::Jsonl => annotated.jsonl(self.kind),
-            })
-        };
-        pieces.process(|bytes| layout.boundary(bytes), annotate, |text| write(&text))
+        let mut annotator = super::Annotator::new(self, known);
+        annotator.annotate(path, predict, write)?;
+        annotator.finish(write)
     }
 
     fn read(&mut self, paths: &[PathBuf], purpose: Purpose) -> Result<(Corpus, Vocabulary)> {
@@ -187,7 +173,7 @@ impl Recipe {
     }
 
     /// Learns the data's columns if this is the first file to show them.
-    fn open(&mut self, path: &Path, purpose: Purpose) -> Result<(Pieces, Layout)> {
+    pub(super) fn open(&mut self, path: &Path, purpose: Purpose) -> Result<(Pieces, Layout)> {
         let format = Format::of(path).unwrap_or(self.format);
         if !self.accepts(format) {
             let (found, own) = (format.name(), self.format.name());
@@ -235,7 +221,7 @@ impl Recipe {
         }
     }
 
-    fn parse<'a>(
+    pub(super) fn parse<'a>(
         &self,
         piece: Piece,
         layout: &Layout,

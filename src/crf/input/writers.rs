@@ -8,12 +8,9 @@ use serde_json::{Map, Value, json};
 use super::conllu::MISC;
 use super::crfsuite;
 use super::format::Kind;
-use super::header::Header;
-use super::pieces::{Piece, ending};
-use crate::crf::corpus::{Corpus, Predictions};
+use super::pieces::{Piece, ending, is_blank};
+use crate::crf::corpus::{Corpus, Explanation, Predictions};
 use crate::crf::names::Names;
-use crate::delimited::{cells, number, unquoted};
-use crate::report::starts_a_formula;
 
 /// A labelling's rank, counted from 1, and its probability.
 type Rank = Option<(usize, f64)>;
@@ -25,21 +22,42 @@ pub(super) struct Annotated<'a> {
     pub corpus: &'a Corpus,
     pub predictions: &'a Predictions,
     pub labels: &'a Names,
+    /// The most reasons that an explanation has.
+    pub reasons: usize,
 }
 
 impl Annotated<'_> {
-    fn name(&self, label: u32) -> &str {
+    pub fn name(&self, label: u32) -> &str {
         self.labels.name(label as usize)
     }
 
-    fn line(&self, node: usize) -> &str {
+    pub fn line(&self, node: usize) -> &str {
         &self.piece.text[self.spans[node].clone()]
     }
 
     /// Nothing unless they were asked for.
-    fn marginals(&self, node: usize) -> impl Iterator<Item = (&str, f64)> {
+    pub fn marginals(&self, node: usize) -> impl Iterator<Item = (&str, f64)> {
         let row = self.predictions.marginals.get(node * self.labels.len()..).unwrap_or_default();
         self.labels.iter().zip(row.iter().copied())
+    }
+
+    /// The runner-up with the margin, and then the reasons with their contributions. Nothing unless
+    /// they were asked for.
+    pub fn explanation(&self, node: usize) -> impl Iterator<Item = (&str, f64)> {
+        self.predictions.explanations.get(node).into_iter().flat_map(|explanation| {
+            let reasons = explanation.reasons.iter().map(|(name, value)| (name.as_str(), *value));
+            [(self.name(explanation.runner_up), explanation.margin)].into_iter().chain(reasons)
+        })
+    }
+
+    /// The most items that an explanation has.
+    pub fn explanation_length(&self) -> usize {
+        if self.predictions.explanations.is_empty() { 0 } else { 1 + self.reasons }
+    }
+
+    /// Of an instance's ranked labellings, only this one is explained.
+    pub fn is_predicted(&self, instance: usize, labels: &[u32]) -> bool {
+        *labels == self.predictions.labels[self.corpus.nodes(instance)]
     }
 
     fn ranked(&self, instance: usize) -> &[(f64, Vec<u32>)] {
@@ -47,7 +65,7 @@ impl Annotated<'_> {
     }
 
     /// The ranked labellings, or else the best one alone.
-    fn labellings(&self, instance: usize) -> impl Iterator<Item = (Rank, &[u32])> {
+    pub fn labellings(&self, instance: usize) -> impl Iterator<Item = (Rank, &[u32])> {
         let ranked = self.ranked(instance);
         let best = ranked
             .is_empty()
@@ -81,19 +99,20 @@ impl Annotated<'_> {
     }
 
     /// Formats with a token a line. As CRF++ does, this repeats a sequence for each ranked labelling.
-    /// Every sequence ends in a blank line, so the output for several files can be joined.
+    /// `token` is given a node, its label, and whether to explain that.
     fn sequences(
         &self,
         heading: impl Fn(usize, f64) -> String,
-        token: impl Fn(&mut String, usize, &str),
+        token: impl Fn(&mut String, usize, &str, bool),
     ) -> String {
         let mut output = String::with_capacity(self.piece.text.len() + 16 * self.spans.len());
         for instance in 0..self.corpus.len() {
             let nodes = self.corpus.nodes(instance);
             for (rank, labels) in self.labellings(instance) {
                 output.extend(rank.map(|(rank, probability)| heading(rank, probability)));
+                let is_explained = self.is_predicted(instance, labels);
                 for (node, &label) in nodes.clone().zip(labels) {
-                    token(&mut output, node, self.name(label));
+                    token(&mut output, node, self.name(label), is_explained);
                     output.push('\n');
                 }
                 if rank.is_some() || self.ends_sentence(nodes.end - 1) {
@@ -106,43 +125,62 @@ impl Annotated<'_> {
 
     /// In logistic regression, a sentence is many instances.
     fn ends_sentence(&self, node: usize) -> bool {
-        self.spans.get(node + 1).is_none_or(|next| {
-            let between = &self.piece.text[self.spans[node].end..next.start];
-            between.len() > ending(between).len()
-        })
+        let next = self.spans.get(node + 1).map_or(self.piece.text.len(), |next| next.start);
+        let between = &self.piece.text[self.spans[node].end..next];
+        between.len() > ending(between).len()
     }
 
     pub fn columns(&self) -> String {
         let heading = |rank, probability| format!("# {rank} {probability:.6}\n");
-        self.sequences(heading, |output, node, label| {
+        self.sequences(heading, |output, node, label, is_explained| {
             let line = self.line(node).trim_ascii_end();
             let separator = if line.contains(' ') && !line.contains('\t') { " " } else { "\t" };
             output.extend([line, separator, label]);
             for (label, probability) in self.marginals(node) {
                 _ = write!(output, "{separator}{label}/{probability:.6}");
             }
+            let mut items = self.explanation(node).filter(|_| is_explained);
+            for rank in 0..self.explanation_length() {
+                let key = if rank == 0 { "vs:" } else { "" };
+                _ = match items.next() {
+                    Some((name, value)) => {
+                        let name = name.replace(char::is_whitespace, "_");
+                        write!(output, "{separator}{key}{name}/{value:+.6}")
+                    }
+                    None => write!(output, "{separator}_"),
+                };
+            }
         })
     }
 
     pub fn crfsuite(&self) -> String {
         let heading = |_, probability| format!("@probability:{probability:.6}\n");
-        self.sequences(heading, |output, node, label| {
+        self.sequences(heading, |output, node, label, is_explained| {
             let line = self.line(node);
             output.extend([label, &line[crfsuite::label(line).len()..]]);
-            for (label, probability) in self.marginals(node) {
-                let escaped = label.replace('\\', r"\\").replace(':', r"\:");
-                _ = write!(output, "\tp({escaped}):{probability:.6}");
+            let keys = ["vs"].into_iter().chain(std::iter::repeat("why"));
+            let explanation = keys.zip(self.explanation(node).filter(|_| is_explained));
+            for (key, (name, value)) in
+                self.marginals(node).map(|item| ("p", item)).chain(explanation)
+            {
+                let escaped = name.replace('\\', r"\\").replace(':', r"\:");
+                _ = write!(output, "\t{key}({escaped}):{value:.6}");
             }
         })
     }
 
     pub fn conllu(&self, label_column: usize) -> String {
-        self.rewrite(|output, instance, node| {
+        let mut output = self.rewrite(|output, instance, node| {
             let position = node - self.corpus.nodes(instance).start;
             let ranked = self.ranked(instance).iter();
             let ranked =
                 ranked.map(|(probability, labels)| (self.name(labels[position]), *probability));
-            let notes = [note("Marginals", self.marginals(node)), note("Ranked", ranked)];
+            let notes = [
+                note("Marginals", self.marginals(node)),
+                note("Ranked", ranked),
+                note("RunnerUp", self.explanation(node).take(1)),
+                note("Reasons", self.explanation(node).skip(1)),
+            ];
             for (column, cell) in self.line(node).trim_end().split('\t').enumerate() {
                 let cell = if column == label_column {
                     self.name(self.predictions.labels[node])
@@ -159,7 +197,24 @@ impl Annotated<'_> {
                     output.push_str(cell);
                 }
             }
-        })
+        });
+        // A file may lack its last blank line, and the next file's first sentence must not join it.
+        let last = output.strip_suffix('\n').unwrap_or(&output);
+        let last = last.strip_suffix('\r').unwrap_or(last).rsplit(['\n', '\r']).next();
+        if !self.spans.is_empty() && !last.is_some_and(is_blank) {
+            output.push_str(if output.ends_with("\r\n") || output.ends_with('\r') {
+                "\r\n"
+            } else {
+                "\n"
+            });
+        }
+        output
+    }
+
+    fn to_json(&self, Explanation { runner_up, margin, reasons }: &Explanation) -> Value {
+        let reason = |(name, value): &(String, f64)| json!({"name": name, "contribution": value});
+        let reasons = Value::from_iter(reasons.iter().map(reason));
+        json!({"runner_up": self.name(*runner_up), "margin": margin, "reasons": reasons})
     }
 
     pub fn jsonl(&self, kind: Kind) -> String {
@@ -169,13 +224,16 @@ impl Annotated<'_> {
             let names = |labels: &[u32]| labels.iter().map(|&label| self.name(label)).collect::<Value>();
             let mut added = vec![("predicted", names(&self.predictions.labels[nodes.clone()]))];
             if !self.predictions.marginals.is_empty() {
-                added.push(("marginals", nodes.map(|node| self.marginals(node).collect::<Value>()).collect()));
+                added.push(("marginals", nodes.clone().map(|node| self.marginals(node).collect::<Value>()).collect()));
             }
             if !self.predictions.ranked.is_empty() {
                 let entry = |(probability, labels): &(f64, Vec<u32>)| json!({"probability": probability, "labels": names(labels)});
                 let list = |instance| self.ranked(instance).iter().map(entry).collect::<Value>();
                 let each_node = || (instance..instance + count).map(list).collect();
                 added.push(("ranked", if kind == Kind::Logistic { each_node() } else { list(instance) }));
+            }
+            if let Some(explanations) = self.predictions.explanations.get(nodes) {
+                added.push(("explanations", explanations.iter().map(|one| self.to_json(one)).collect()));
             }
             let cleared = without_predictions(self.line(first));
             let line = cleared.as_deref().unwrap_or(self.line(first)).trim_end();
@@ -184,48 +242,11 @@ impl Annotated<'_> {
             output.push('}');
         })
     }
-
-    pub fn csv(&self, header: &Header) -> String {
-        let mut table = Table { text: String::new(), separator: header.separator };
-        if self.piece.is_first && !header.names.is_empty() {
-            let mut added = vec!["predicted".to_string()];
-            if !self.predictions.ranked.is_empty() {
-                added.extend(["rank".into(), "probability".into()]);
-            }
-            added.extend(self.marginals(0).map(|(label, _)| format!("p({label})")));
-            header.names.iter().for_each(|name| table.cell(name));
-            for mut name in added {
-                while header.names.iter().any(|taken| taken.eq_ignore_ascii_case(&name)) {
-                    name.push('_');
-                }
-                table.cell(&name);
-            }
-            table.end_row();
-        }
-        for instance in 0..self.corpus.len() {
-            for (rank, labels) in self.labellings(instance) {
-                for (node, &label) in self.corpus.nodes(instance).zip(labels) {
-                    let row = cells(self.line(node), header.separator).chain(std::iter::repeat(""));
-                    row.take(header.names.len()).for_each(|cell| table.cell(&unquoted(cell)));
-                    table.cell(self.name(label));
-                    if let Some((rank, probability)) = rank {
-                        table.cell(&rank.to_string());
-                        table.probability(probability);
-                    }
-                    self.marginals(node)
-                        .for_each(|(_, probability)| table.probability(probability));
-                    table.end_row();
-                }
-            }
-        }
-        table.text
-    }
 }
 
 /// An entry for CoNLL-U's MISC column, if there is anything to list.
 fn note<'a>(key: &str, items: impl Iterator<Item = (&'a str, f64)>) -> Option<String> {
-    let item =
-        |(label, probability): (&str, f64)| format!("{}:{probability:.6}", label.replace('|', "+"));
+    let item = |(name, value): (&str, f64)| format!("{}:{value:.6}", name.replace('|', "+"));
     let items: Vec<_> = items.map(item).collect();
     (!items.is_empty()).then(|| format!("{key}={}", items.join(",")))
 }
@@ -235,36 +256,8 @@ fn without_predictions(line: &str) -> Option<String> {
     line.contains("\"predicted\"").then_some(())?;
     let mut object: Map<String, Value> = serde_json::from_str(line).ok()?;
     object.remove("predicted")?;
-    object.retain(|key, _| key != "marginals" && key != "ranked");
+    object.retain(|key, _| !["marginals", "ranked", "explanations"].contains(&key.as_str()));
     Some(Value::Object(object).to_string())
-}
-
-struct Table {
-    text: String,
-    separator: u8,
-}
-
-impl Table {
-    /// Text that a spreadsheet would run gets an apostrophe. A signed number stays a number.
-    fn cell(&mut self, text: &str) {
-        let runs = starts_a_formula(text) && number(text, b';').is_none();
-        let guard = if runs { "'" } else { "" };
-        if text.bytes().any(|byte| byte == self.separator || b"\"\r\n,;\t".contains(&byte)) {
-            self.text.extend(["\"", guard, &text.replace('"', "\"\""), "\""]);
-        } else {
-            self.text.extend([guard, text]);
-        }
-        self.text.push(self.separator.into());
-    }
-
-    fn probability(&mut self, probability: f64) {
-        _ = write!(self.text, "{probability:?}{}", char::from(self.separator));
-    }
-
-    fn end_row(&mut self) {
-        self.text.pop();
-        self.text.push('\n');
-    }
 }
 
 #[cfg(test)]

@@ -142,6 +142,6 @@ impl Field {
         let weights = records.iter().map(|record| record.weight).collect();
         let recipe =
             Recipe::new(Kind::Chain, Format::Crfsuite, None, None, None, Categorical::None)?;
-        Ok(Self { recipe, vocabulary, shape, weights })
+        Ok(Self { recipe, vocabulary, shape, weights, grammar: None })
     }
 }

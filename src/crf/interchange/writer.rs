@@ -41,14 +41,18 @@ impl Field {
 }
 
 impl<'a> Contents<'a> {
-    fn new(Field { recipe, vocabulary, shape, weights }: &'a Field) -> Result<Self> {
+    fn new(Field { recipe, vocabulary, shape, weights, grammar }: &'a Field) -> Result<Self> {
         if recipe.kind() == Kind::Graph {
             let remedy = "train a chain-crf or a logistic model, or export with --format csv";
             return Err(refusal("a graph CRF", remedy));
         }
+        if grammar.is_some() {
+            return Err(refusal("a scheme", "export the model before giving it one"));
+        }
         let pairs = &shape.tables[PAIRS];
-        let is_used =
-            |&feature: &usize| weights[pairs.weights_of(feature)].iter().any(|&w| w != 0.0);
+        let is_used = |&feature: &usize| {
+            weights[pairs.weights_of(feature)].iter().any(|&weight| weight != 0.0)
+        };
         if let Some(feature) = (0..pairs.feature_count()).find(is_used) {
             let name = vocabulary.features[PAIRS].name(feature);
             return Err(refusal(

@@ -1,5 +1,6 @@
 //! Jobs on chain CRFs, graph CRFs and logistic models.
 
+mod annotation;
 mod comparison;
 mod estimate;
 mod fit;
@@ -11,6 +12,8 @@ mod problem;
 mod table;
 pub(super) mod tasks;
 
+pub use self::annotation::{Annotation, Tagging};
 pub(super) use self::comparison::compare;
 pub(super) use self::folds::InstanceFolds;
-pub use self::model::{Crf, Tagging};
+pub use self::model::Crf;
+pub use crate::crf::Scheme;

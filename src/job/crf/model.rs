@@ -1,46 +1,23 @@
-//! Using a CRF: labelling files, and scoring labelled ones.
+//! A trained CRF: its files, its scores on labelled data, and its weights.
 
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-use super::held_out::{HeldOut, solvers};
+use super::held_out::HeldOut;
 use super::table::weights_table;
-use crate::crf::{Corpus, Field, Piece, Request, StoredField};
-use crate::error::{Error, Result};
-use crate::infer::Diagnostics;
+pub(super) use crate::crf::weight_name;
+use crate::crf::{Field, Piece, Scheme, StoredField};
+use crate::error::Result;
 use crate::job::model_file;
-use crate::job::progress::{Event, Progress, report_chains};
+use crate::job::progress::{Progress, report_chains};
 use crate::job::results::Weight;
 use crate::job::settings::Inference;
 use crate::report::LabelScores;
 
-/// The most labellings that can be asked for at once.
-const MOST_RANKED: usize = 10_000;
-
 /// A chain CRF, a graph CRF or a logistic model, with the recipe by which it reads its input.
 #[derive(Clone, Debug)]
 pub struct Crf(pub(super) Box<Field>);
-
-/// What to add to the input besides each instance's most probable labelling.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tagging {
-    /// The probability of each label at each token.
-    pub marginals: bool,
-    /// This many of the most probable labellings, with their probabilities. Not for sampled graphs.
-    pub nbest: usize,
-}
-
-/// A weight's name where one string must hold it: `w=the [DET]`, or `[DET NOUN]` for a transition.
-pub(super) fn weight_name(feature: &str, labels: &[&str]) -> String {
-    match (feature, labels) {
-        (_, []) => feature.into(),
-        ("", _) => format!("[{}]", labels.join(" ")),
-        _ => format!("{feature} [{}]", labels.join(" ")),
-    }
-}
 
 impl Crf {
     pub(crate) fn restore(stored: StoredField, name: &str) -> Result<Self> {
@@ -74,53 +51,11 @@ impl Crf {
         self.0.vocabulary.labels.iter()
     }
 
-    /// Reads a file, and hands `write` its text with the predictions added, piece by piece and in
-    /// order. The file's own labels, if it has any, are not used.
-    pub fn predict(
-        &self,
-        input: impl AsRef<Path>,
-        tagging: Tagging,
-        inference: &Inference,
-        write: &mut (dyn FnMut(&str) -> Result<()> + Send),
-        progress: Progress,
-    ) -> Result<()> {
-        let field = &self.0;
-        if tagging.nbest > MOST_RANKED {
-            return Err(Error::input(
-                format!("at most {MOST_RANKED} labellings can be listed"),
-                "lower --nbest",
-            ));
-        }
-        let (seen, recognised) = (AtomicBool::new(false), AtomicBool::new(false));
-        let request = Request {
-            marginals: tagging.marginals,
-            ranked: tagging.nbest,
-            samples: inference.samples,
-        };
-        let sampling = Mutex::new(None);
-        let predict = |corpus: &Corpus| {
-            seen.store(true, Relaxed);
-            recognised.fetch_or(field.recognises(corpus), Relaxed);
-            let found = field.predict(
-                &field.weights,
-                corpus,
-                &solvers(field, corpus, inference)?,
-                request,
-            )?;
-            if let Ok(mut worst) = sampling.lock() {
-                *worst = found.sampling.iter().copied().chain(*worst).reduce(Diagnostics::worst);
-            }
-            Ok(found)
-        };
-        field.recipe.annotate(input.as_ref(), &field.vocabulary, &predict, write)?;
-        report_chains(sampling.into_inner().unwrap_or_default(), progress);
-        if seen.into_inner() && !recognised.into_inner() {
-            let input = input.as_ref().display();
-            progress(Event::Warning(&format!(
-                "{input} has no feature that this model knows, so its labels are guesses; check its format against the training data"
-            )));
-        }
-        Ok(())
+    /// With every labelling that breaks a scheme forbidden, in predictions, in their probabilities
+    /// and in scores. It must be a chain whose labels are that scheme's.
+    pub fn with_scheme(mut self, scheme: Scheme) -> Result<Self> {
+        self.0.obey(scheme)?;
+        Ok(self)
     }
 
     /// Scores its predictions on labelled files.
