@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::error::ErrorKind;
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{Arg, Args, CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 use markov_trainer::{Job, Method, Result};
 
 use super::examples::Kind;
+use super::printable;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -57,7 +58,12 @@ pub fn completions(shell: Shell) -> String {
 
 /// Exits as for any other mistake in the arguments.
 pub fn usage(kind: ErrorKind, message: &str) -> ! {
-    Arguments::command().error(kind, message).exit()
+    let message = printable::message(message) + "\n";
+    clap::Error::raw(kind, message).with_cmd(&Arguments::command()).exit()
+}
+
+fn required(argument: Arg) -> Arg {
+    argument.required(true)
 }
 
 /// An item of a list that may have spaces after its commas.
@@ -104,7 +110,7 @@ pub enum Command {
         folder: Option<PathBuf>,
     },
     /// Read and validate a job; print its size, its method and the memory it needs
-    #[command(after_help = CHECK_EXAMPLES)]
+    #[command(after_help = CHECK_EXAMPLES, mut_arg("config", required))]
     Check {
         #[command(flatten)]
         job: JobArguments,
@@ -113,7 +119,7 @@ pub enum Command {
         json: bool,
     },
     /// Print the objective and its gradient at the starting weights, or compare methods of finding it
-    #[command(after_help = GRADIENT_EXAMPLES)]
+    #[command(after_help = GRADIENT_EXAMPLES, mut_arg("config", required))]
     Gradient {
         #[command(flatten)]
         job: JobArguments,
@@ -162,14 +168,15 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct JobArguments {
-    /// The job file
+    /// The job file; `trainer init` writes one to start from
+    // Only the commands that read a job require it.
     #[arg(long, value_name = "JOB", required = false)]
     pub config: PathBuf,
     /// Override a key of the job file, with a TOML value or a bare word; may be repeated
-    #[arg(long = "set", value_name = "SECTION.KEY=VALUE")]
+    #[arg(long = "set", value_name = "SECTION.KEY=VALUE", requires = "config")]
     overrides: Vec<String>,
     /// The folder for the results [default: the job's `output`]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", requires = "config")]
     pub output: Option<PathBuf>,
 }
 

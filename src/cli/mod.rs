@@ -5,6 +5,7 @@ mod comparison;
 mod examples;
 mod inspection;
 mod launch;
+mod mistakes;
 mod model;
 #[cfg(feature = "mpi")]
 mod mpi;
@@ -18,11 +19,10 @@ mod using;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use clap::Parser;
 use clap::error::ErrorKind as Usage;
 use markov_trainer::{ComparisonPlan, ErrorKind, Job, Progress, Result, StopReason};
 
-use self::arguments::{Arguments, Command, usage};
+use self::arguments::{Command, usage};
 use self::output::write_all;
 use self::progress::Display;
 
@@ -31,7 +31,7 @@ const USUAL_REPEATS: usize = 10;
 const TRY_AGAIN: u8 = 75;
 
 pub fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let arguments = mistakes::parse();
     let threads = arguments
         .threads
         .or(std::thread::available_parallelism().ok())

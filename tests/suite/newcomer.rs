@@ -82,6 +82,22 @@ fn the_examples_in_the_help_run() {
 }
 
 #[test]
+fn the_usual_mistakes_are_told_the_right_form() {
+    for (arguments, advice) in [
+        ("train --config job.toml", "trainer --config job.toml"),
+        ("job.toml", "trainer --config job.toml"),
+        ("infer", "`predict`"),
+        ("check", "trainer check --config <JOB>"),
+        ("gradient job.toml", "--config <JOB>"),
+        ("--config job.toml check", "put the command first"),
+        ("--set train.l2=1", "not provided:\n  --config <JOB>"),
+        ("predict --config job.toml", "--model run"),
+    ] {
+        assert_mentions(&Folder::new().run(arguments, 2).1, &[advice]);
+    }
+}
+
+#[test]
 #[cfg(unix)]
 fn bash_completes_commands_options_and_values() {
     let folder = Folder::new();

@@ -112,7 +112,7 @@ pub fn init(kind: Kind, folder: Option<PathBuf>) -> String {
 }
 
 fn refuse(path: &Path, cause: &str) -> ! {
-    let path = printable::name(&path.to_string_lossy());
+    let path = path.display();
     usage(
         Usage::Io,
         &format!("{path} {cause}; name another folder, as in `trainer init mln my-model`"),
