@@ -30,7 +30,7 @@ static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     for file in ["fuzz/samples", "datasets/smokers"].into_iter().flat_map(files_in) {
         fs::copy(&file, folder.join(file.file_name().unwrap())).unwrap();
     }
-    fs::write(folder.join("more.mln"), "1 Smokes(Anna)\n#include \"rules.mln\"").unwrap();
+    fs::write(folder.join("more.mln"), "1 Smokes(Anna)").unwrap();
     folder
 });
 

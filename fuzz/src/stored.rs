@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use markov_trainer::{Job, Model};
+use markov_trainer::{ExportFormat, Job, Model, export};
 
 use crate::Target;
 use crate::scratch::{self, FIELDS, RULES, SMOKERS, TABLES, read, write};
@@ -53,7 +53,11 @@ pub fn model() -> Target {
 }
 
 pub fn crfsuite_model() -> Target {
-    Target { seeds: fixtures(b"lCRF"), run: Box::new(open_and_predict) }
+    let seeds = [FIELDS[2], FIELDS[5], FIELDS[6]].map(|(data, settings)| {
+        scratch::train(data, settings);
+        export(scratch::path("run"), ExportFormat::Crfsuite, &|_| {}).unwrap()
+    });
+    Target { seeds: seeds.into(), run: Box::new(open_and_predict) }
 }
 
 /// Trains, and asks for a stop after a few reports of progress.

@@ -117,4 +117,8 @@ fn decompressed_size() {
     let folder = Folder::with_crf("chain-crf", "data.jsonl.gz", "");
     folder.write("data.jsonl.gz", bomb("a"));
     refused(&folder, "", &["data.jsonl.gz:1", "longer than the 102 MB"]);
+
+    let folder = Folder::with_crf("logistic", "data.crfsuite.gz", "");
+    folder.write("data.crfsuite.gz", bomb("A\tx:2\n\n"));
+    refused(&folder, "", &["data.crfsuite.gz", "needs more than the 136 MB"]);
 }

@@ -11,6 +11,7 @@ use crate::delimited::{
     cells, may_group_thousands, number, records, repeats_header, split, unquoted,
 };
 use crate::error::{Error, Result};
+use crate::source::longest_text;
 
 /// Where the rows of data lie.
 fn rows(bytes: &[u8], header: &Header) -> impl Iterator<Item = Range<usize>> {
@@ -19,7 +20,9 @@ fn rows(bytes: &[u8], header: &Header) -> impl Iterator<Item = Range<usize>> {
 
 /// The start of the last sequence, or of the last row: either may go on in text not yet read.
 pub(super) fn boundary(bytes: &[u8], header: &Header) -> Option<usize> {
-    let mut rows: Vec<_> = rows(bytes, header).collect();
+    // The list must stay smaller than the text may be. A cut among its first rows is as good as any.
+    let most = longest_text() / (4 * size_of::<Range<usize>>());
+    let mut rows: Vec<_> = rows(bytes, header).take(most).collect();
     let mut cut = rows.pop()?;
     if let Some(column) = header.sequence {
         let sequence = |row: &Range<usize>| {

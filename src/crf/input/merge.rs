@@ -8,7 +8,7 @@ use crate::math::Rows;
 use crate::memory;
 
 /// The corpus may take one of this many parts of memory. Its vectors grow by doubling.
-const MEMORY_PARTS: u64 = 2;
+const MEMORY_PARTS: u64 = 3;
 
 pub(super) fn merge(
     corpus: &mut Corpus,
