@@ -3,6 +3,7 @@
 use markov_trainer::{Job, Progress, Result, Sweep, Trial, TrialStatus};
 
 use super::output::write_all;
+use super::printable;
 
 /// Each fold gets a column of its own only if there are at most this many.
 const MOST_FOLDS: usize = 10;
@@ -12,6 +13,7 @@ pub fn trial(job: &Job, number: usize, progress: Progress) -> Result<String> {
     let line = |trial: &Trial| {
         let means = trial.scores.iter().map(|(name, spread)| format!("{name} {:.4}", spread.mean));
         let (converged, folds) = (trial.converged_folds(), trial.folds.len());
+        let trial = printable::name(&trial.to_string());
         format!("{trial}: {}; {converged} of {folds} converged\n", Vec::from_iter(means).join(", "))
     };
     Ok(markov_trainer::run_trials(job, &[number], progress)?.iter().map(line).collect())
@@ -37,7 +39,7 @@ pub fn table(Sweep { score, scores, best, trials, .. }: &Sweep) -> String {
     let row = |trial: &Trial| {
         let mark = if *best == Some(trial.number) { "* " } else { "" };
         let mut row = vec![format!("{mark}{}", trial.number)];
-        row.extend(trial.values());
+        row.extend(trial.values().map(|value| printable::name(&value)));
         row.extend(scores.iter().map(|name| {
             trial.scores.get(name).map_or("-".into(), |spread| {
                 let deviation = spread.standard_deviation.map(|value| format!(" ± {value:.4}"));

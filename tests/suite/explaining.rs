@@ -118,6 +118,26 @@ fn formulas_and_blocks_agree_with_a_sum_over_independent_worlds() {
     }
 }
 
+/// The probability of a predicate's atom at a constant.
+type Marginal<'a> = &'a dyn Fn(&str, usize) -> f64;
+
+#[test]
+fn long_quantifiers_have_their_closed_forms() {
+    let declared = "t = {1,...,50}\nP(t)\nQ(t)\nK(t!)\n-4 P(x)\n1 P(1)";
+    let (clause, pairs, chosen) = ("EXIST y P(y)", "EXIST y P(y) ^ Q(y)", "EXIST y K(y) ^ P(y)");
+    let gain = |rule: &str, atom: &str, expected: &dyn Fn(Marginal) -> f64| {
+        let found = explain(&model(&format!("{declared}\n2 {rule}"), &["P", "Q", "K"]), "");
+        let marginal = |name: &str, at| probability(&found.prediction, &format!("{name}({at})"));
+        let listed = reasons(&found, atom).into_iter().find(|one| one.0 == rule).unwrap();
+        assert_close(listed.1, 2.0 * expected(&marginal), 1e-9);
+    };
+    gain(clause, "P(1)", &|p| (2..=50).map(|y| 1.0 - p("P", y)).product());
+    gain(pairs, "Q(1)", &|p| {
+        p("P", 1) * (2..=50).map(|y| 1.0 - p("P", y) * p("Q", y)).product::<f64>()
+    });
+    gain(chosen, "K(1)", &|p| p("P", 1) - p("P", 2));
+}
+
 #[test]
 fn a_template_names_the_copy_and_a_block_its_rivals_rules() {
     let rules = "c = {X,Y,Z}\nHas(d,w)\nIs(d,c!)\n2 Has(d,Ball) ^ Is(d,X)\n0.5 Has(d,+w) ^ Is(d,Y)";
@@ -219,6 +239,20 @@ fn a_crf_is_inspected_as_its_table_of_weights_reads() {
             (&alone["labels"], &alone["transitions"]),
             (&found["labels"], &found["transitions"])
         );
+    }
+}
+
+#[test]
+fn column_input_is_inspected_with_its_template() {
+    let folder = Folder::with_crf("chain-crf", "train.txt", "the DT B\ncat NN I\n");
+    folder.write("words.template", "U:%x[0,0]\n");
+    for (setting, template) in
+        [("", "built-in"), (" --set model.template=words.template", "custom")]
+    {
+        folder.run(&format!("--config job.toml --overwrite{setting}"), 0);
+        let input = &folder.json("inspect --model run --json")["input"];
+        assert_eq!([&input["format"], &input["template"]], ["columns", template]);
+        assert_eq!(input["input_columns"], 2);
     }
 }
 
