@@ -3,9 +3,12 @@
 //!
 //! `cargo bench --bench methods -- [FOLDER]` prints tables, and writes their plots in the folder.
 
-#[path = "../src/report/plot.rs"]
+#[path = "../src/report"]
 #[allow(dead_code)]
-mod plot;
+mod report {
+    pub mod numbers;
+    pub mod plot;
+}
 
 use std::error::Error;
 use std::fs;
@@ -14,7 +17,7 @@ use std::time::Instant;
 
 use markov_trainer::Method::{self, CliqueTree, Enumerate, Gibbs, McSat, Sample};
 use markov_trainer::{ComparisonPlan, ComparisonRow, Job, compare, gradient};
-use plot::{Line, Plot};
+use report::plot::{Line, Plot, Scale};
 use tempfile::TempDir;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -115,7 +118,13 @@ impl Study {
         Ok(())
     }
 
-    fn plot(&self, mut plot: Plot, measure: fn(&ComparisonRow) -> Option<f64>) -> String {
+    fn plot(
+        &self,
+        [title, across, up]: [&str; 3],
+        measure: fn(&ComparisonRow) -> Option<f64>,
+    ) -> String {
+        let (across, up) = ((across, Scale::Logarithmic), (up, Scale::Logarithmic));
+        let mut plot = Plot { title, across, up, lines: Vec::new() };
         // The samplers come first, so that each has one colour in every plot.
         for method in ["gibbs", "mc-sat", "sample", "clique-tree", "enumerate"] {
             let rows = self.0.iter().filter(|(_, row)| row.method == method);
@@ -156,7 +165,7 @@ fn growth() -> Result<String> {
         let methods = [Enumerate, CliqueTree, Gibbs, McSat, Sample];
         study.add(people as f64, &smokers(people)?.0, &methods, REPEATS)?;
     }
-    Ok(study.plot(Plot::new("The cost of the smokers' gradient", "people", "seconds"), seconds))
+    Ok(study.plot(["The cost of the smokers' gradient", "people", "seconds"], seconds))
 }
 
 fn coupling() -> Result<String> {
@@ -168,7 +177,7 @@ fn coupling() -> Result<String> {
             Vec::from_iter((index == 0).then_some(CliqueTree).into_iter().chain(SAMPLERS));
         study.add(coupling, &grid(coupling)?.0, &methods, REPEATS)?;
     }
-    Ok(study.plot(Plot::new(&title, "weight of agreeing", "RMS error"), sampling_error))
+    Ok(study.plot([&title, "weight of agreeing", "RMS error"], sampling_error))
 }
 
 fn hard_rules() -> Result<String> {
@@ -177,7 +186,7 @@ fn hard_rules() -> Result<String> {
     for length in [1, 2, 4, 16, 64] {
         study.add(length as f64, &runs(length)?.0, &[CliqueTree, Gibbs, McSat, Sample], REPEATS)?;
     }
-    Ok(study.plot(Plot::new(title, "atoms that flip as one", "RMS error"), sampling_error))
+    Ok(study.plot([title, "atoms that flip as one", "RMS error"], sampling_error))
 }
 
 fn main() -> Result<()> {

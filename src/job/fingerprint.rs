@@ -108,14 +108,13 @@ impl Fingerprint {
 }
 
 fn settings(job: &Job) -> Vec<(String, String)> {
-    let (mut query, mut tables) = (Vec::new(), None);
+    let (mut query, mut tables) = (job.named_query(), None);
     if let Family::MarkovLogic(settings) = &job.family {
-        query.extend(settings.query.iter().flat_map(|(names, _)| names).map(|name| &**name));
         tables = Some(mapping::to_toml(&settings.mapping)).filter(|text| !text.is_empty());
     }
     query.sort_unstable();
     let mut settings = vec![("seed".into(), job.inference.seed.to_string())];
-    for (section, entries) in saved_job::sections(job, &query) {
+    for (section, entries) in saved_job::sections(job, &query, Path::to_path_buf) {
         let named = entries.iter().map(|(key, value)| (format!("{section}.{key}"), value));
         let plain =
             named.filter(|(key, _)| !PATH_KEYS.iter().chain(&TIME_KEYS).any(|other| other == key));

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use atomic_write_file::AtomicWriteFile;
 
-use super::{checkpoint, model_file};
+use super::{checkpoint, model_file, page};
 use crate::error::{Error, Result};
 
 /// The facts that a rule file includes, which `learned.mln` then includes from here.
@@ -16,13 +16,14 @@ pub(super) const SUMMARY: &str = "summary.json";
 const EARLIER: &str = "earlier";
 const LOCK: &str = ".lock";
 /// All that a run may write.
-pub(super) const RUN_FILES: [&str; 8] = [
+pub(super) const RUN_FILES: [&str; 9] = [
     model_file::FILE_NAME,
     "weights.csv",
     "learned.mln",
     INCLUDED_FACTS,
     "history.csv",
     "job.toml",
+    page::FILE_NAME,
     SUMMARY,
     checkpoint::FILE_NAME,
 ];

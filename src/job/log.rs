@@ -67,6 +67,11 @@ impl<'a> Log<'a> {
         self.keeper.as_mut().map_or(Ok(()), |keeper| keeper.prepare(included))
     }
 
+    /// Whether this process writes a run folder.
+    pub fn writes(&self) -> bool {
+        self.keeper.is_some() && self.cluster().is_first()
+    }
+
     /// The ranks that share the optimiser's memory.
     pub fn cluster(&self) -> Cluster {
         self.keeper.as_ref().map(|keeper| keeper.job.control.cluster.clone()).unwrap_or_default()

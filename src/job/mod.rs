@@ -17,6 +17,7 @@ mod markov_logic;
 mod model;
 mod model_file;
 mod optimize;
+mod page;
 mod passes;
 mod progress;
 mod results;

@@ -1,11 +1,13 @@
 //! The training loops of L-BFGS and Newton: they step an optimiser until it stops, or is to pause.
 
+use maud::Markup;
+
 use super::log::{Log, own_part};
 use super::results::{Scores, Weight};
 use super::settings::{Job, Optimizer};
 use crate::error::Result;
 use crate::infer::{Diagnostics, Layout};
-use crate::math::Curvature;
+
 use crate::optim::{
     Expansion, Lbfgs, Newton, Objective, Penalty, SecondOrder, StopReason, Tolerance,
 };
@@ -15,6 +17,8 @@ pub(super) struct Trained<M> {
     pub model: M,
     /// The run folder's files that belong to this family, with the model file first.
     pub files: Vec<(&'static str, Vec<u8>)>,
+    /// Its own sections of the report page.
+    pub findings: Markup,
     /// Those to show, and how many there are: in all, and other than zero.
     pub weights: Vec<Weight>,
     pub weight_counts: [usize; 2],
@@ -33,9 +37,9 @@ pub(super) struct Trained<M> {
 pub(super) struct Minimum {
     pub weights: Vec<f64>,
     pub stop_reason: StopReason,
-    /// The penalised objective and the loss's Hessian there, if the optimiser had them.
+    /// The penalised objective there, and the loss's derivatives, if the optimiser had them.
     pub objective: Option<f64>,
-    pub curvature: Option<Curvature>,
+    pub expansion: Option<Expansion>,
 }
 
 /// `diagonal` estimates the Hessian's diagonal. It is asked again now and then, and may decline.
@@ -75,7 +79,7 @@ pub(super) fn by_lbfgs<L: Objective + ?Sized>(
         objective: lbfgs.iteration().objective,
         weights: lbfgs.into_weights(),
         stop_reason: stopped.unwrap_or(StopReason::Interrupted),
-        curvature: None,
+        expansion: None,
     }
 }
 
@@ -106,6 +110,6 @@ pub(super) fn by_newton(
         weights: newton.weights().to_vec(),
         stop_reason: stopped.unwrap_or(StopReason::Interrupted),
         objective: newton.iteration().objective,
-        curvature: Some(newton.into_curvature()),
+        expansion: Some(newton.into_expansion()),
     }
 }

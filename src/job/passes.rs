@@ -82,7 +82,7 @@ pub(super) fn by_descent(
     log: &mut Log,
 ) -> Result<Minimum> {
     let finish = |weights, stop_reason| {
-        Ok(Minimum { weights, stop_reason, objective: None, curvature: None })
+        Ok(Minimum { weights, stop_reason, objective: None, expansion: None })
     };
     if job.max_iterations == 0 {
         return finish(start, StopReason::IterationLimit);

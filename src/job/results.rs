@@ -90,6 +90,17 @@ pub struct Summary {
     pub warnings: Vec<String>,
 }
 
+/// The names of the data that is scored.
+pub(super) const HELD_OUT: [&str; 2] = ["validation", "test"];
+
+impl Summary {
+    /// The scores that it has, each after the name of its data.
+    pub(super) fn held_out(&self) -> impl Iterator<Item = (&'static str, &Scores)> {
+        let named = HELD_OUT.into_iter().zip([&self.validation, &self.test]);
+        named.filter_map(|(data, scores)| Some((data, scores.as_ref()?)))
+    }
+}
+
 fn as_text<S: Serializer>(reason: &StopReason, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(reason)
 }

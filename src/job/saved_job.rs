@@ -5,34 +5,32 @@ use std::path::{Path, PathBuf};
 use toml::Value;
 
 use super::mapping;
-use super::settings::{Family, Job, KINDS, METHODS, OPTIMIZERS, SCHEDULES, name_of};
+use super::settings::{
+    Family, FieldSettings, Job, KINDS, METHODS, OPTIMIZERS, ORDERS, SCHEDULES, name_of,
+};
 use crate::crf::{Categorical, Kind};
 use crate::mln::{Semantics, Targets};
 
-/// Absolute, so that the saved job runs from any folder.
-fn path(path: &Path) -> Value {
-    path.canonicalize().unwrap_or_else(|_| path.into()).to_string_lossy().as_ref().into()
+/// So that the saved job runs from any folder.
+fn absolute(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.into())
 }
 
-fn paths(paths: &[PathBuf]) -> Value {
-    Value::Array(paths.iter().map(|file| path(file)).collect())
-}
-
-fn groups(groups: &[Vec<PathBuf>]) -> Value {
-    Value::Array(
-        groups
-            .iter()
-            .map(|files| if let [file] = &files[..] { path(file) } else { paths(files) })
-            .collect(),
-    )
+fn text(path: PathBuf) -> Value {
+    path.to_string_lossy().as_ref().into()
 }
 
 /// A section's name, with its keys and their values.
 type Section = (&'static str, Vec<(&'static str, Value)>);
 
 /// Every setting but `output`, `seed` and the tables. `query` is what a Markov logic job's query
-/// came to.
-pub(super) fn sections(job: &Job, query: &[&str]) -> Vec<Section> {
+/// came to, and `spelled` says how to write a path.
+pub(super) fn sections(job: &Job, query: &[&str], spelled: fn(&Path) -> PathBuf) -> Vec<Section> {
+    let path = |path: &Path| text(spelled(path));
+    let paths = |paths: &[PathBuf]| Value::Array(paths.iter().map(|file| path(file)).collect());
+    let group =
+        |files: &Vec<PathBuf>| if let [file] = &files[..] { path(file) } else { paths(files) };
+    let groups = |groups: &[Vec<PathBuf>]| Value::Array(groups.iter().map(group).collect());
     let whole = |number: u64| Value::Integer(number as i64);
     let or_auto = |number: Option<f64>| number.map_or("auto".into(), Value::Float);
     let mut data = vec![
@@ -99,12 +97,24 @@ pub(super) fn sections(job: &Job, query: &[&str]) -> Vec<Section> {
         ("method", name_of(&METHODS, job.inference.method).into()),
         ("samples", whole(job.inference.samples)),
     ];
-    vec![("model", model), ("data", data), ("train", train), ("inference", inference)]
+    let mut sections =
+        vec![("model", model), ("data", data), ("train", train), ("inference", inference)];
+    if let Family::Crf(FieldSettings { image: Some(image), .. }) = &job.family {
+        let mut entries = vec![
+            ("rows", whole(image.rows as u64)),
+            ("columns", whole(image.columns as u64)),
+            ("order", name_of(&ORDERS, image.is_by_columns).into()),
+        ];
+        entries.extend(image.first.clone().map(|name| ("first", name.into())));
+        sections.push(("image", entries));
+    }
+    sections
 }
 
 pub(super) fn to_toml(job: &Job, query: &[&str]) -> String {
-    let mut text = format!("output = {}\nseed = {}\n", path(&job.output), job.inference.seed);
-    for (section, entries) in sections(job, query) {
+    let mut text =
+        format!("output = {}\nseed = {}\n", text(absolute(&job.output)), job.inference.seed);
+    for (section, entries) in sections(job, query, absolute) {
         text += &format!("\n[{section}]\n");
         text.extend(entries.iter().map(|(key, value)| format!("{key} = {value}\n")));
     }

@@ -9,7 +9,7 @@ use super::entries::{Entries, Origin};
 use super::grid::Grid;
 use super::mapping;
 use super::trials::Sweep;
-use crate::crf::{Categorical, Format, Kind, Selection};
+use crate::crf::{Categorical, Format, Image, Kind, Selection};
 use crate::error::{Error, Result};
 use crate::infer::Method;
 use crate::mln::{Mapping, Semantics, Targets};
@@ -24,7 +24,8 @@ const KEYS: &str = "output seed model.kind data.train data.validation data.test 
     inference.method inference.samples sweep.folds sweep.score sweep.shuffle";
 const RULE_KEYS: &str =
     "model.rules model.query model.hidden model.targets model.semantics model.unit_rules tables.*";
-const FIELD_KEYS: &str = "model.min_count data.label data.sequence data.categorical model.template";
+const FIELD_KEYS: &str = "model.min_count data.label data.sequence data.categorical model.template \
+    image.rows image.columns image.order image.first";
 const CHAIN_KEYS: &str = "model.all_states model.all_transitions";
 
 pub(super) const KINDS: [(&str, Option<Kind>); 4] = [
@@ -54,6 +55,7 @@ pub(super) const METHODS: [(&str, Method); 6] = [
     ("mc-sat", Method::McSat),
     ("sample", Method::Sample),
 ];
+pub(super) const ORDERS: [(&str, bool); 2] = [("rows", false), ("columns", true)];
 const OBJECTIVES: [(&str, Loss); 2] =
     [("likelihood", Loss::Likelihood), ("pseudo-likelihood", Loss::PseudoLikelihood)];
 pub(super) const OPTIMIZERS: [(&str, Option<Optimizer>); 5] = [
@@ -131,6 +133,17 @@ pub(super) enum Family {
     Crf(FieldSettings),
 }
 
+impl Family {
+    pub fn description(&self) -> &'static str {
+        match self {
+            Self::MarkovLogic(_) => "Markov logic network",
+            Self::Crf(FieldSettings { kind: Kind::Chain, .. }) => "chain CRF",
+            Self::Crf(FieldSettings { kind: Kind::Graph, .. }) => "graph CRF",
+            Self::Crf(FieldSettings { kind: Kind::Logistic, .. }) => "logistic model",
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct RuleSettings {
     pub rules: Vec<PathBuf>,
@@ -154,6 +167,7 @@ pub(super) struct FieldSettings {
     pub sequence: Option<String>,
     pub categorical: Categorical,
     pub selection: Selection,
+    pub image: Option<Image>,
 }
 
 impl RuleSettings {
@@ -225,6 +239,7 @@ impl FieldSettings {
             label: column("data.label")?,
             sequence: column("data.sequence")?,
             categorical,
+            image: read_image(entries)?,
             selection: Selection {
                 all_states: entries.flag("model.all_states")?.unwrap_or(false),
                 all_transitions: entries.flag("model.all_transitions")?.unwrap_or(true),
@@ -232,6 +247,28 @@ impl FieldSettings {
             },
         })
     }
+}
+
+fn read_image(entries: &Entries) -> Result<Option<Image>> {
+    const LONGEST_SIDE: i64 = 512;
+    if entries.section("image").next().is_none() {
+        return Ok(None);
+    }
+    let side = |key| {
+        let pixels = |value: &toml::Value| {
+            value.as_integer().filter(|side| (1..=LONGEST_SIDE).contains(side))
+        };
+        let side = entries.get(key, &format!("a whole number from 1 to {LONGEST_SIDE}"), pixels)?;
+        side.map(|side| side as usize).ok_or_else(|| entries.missing(key, "16"))
+    };
+    Ok(Some(Image {
+        rows: side("image.rows")?,
+        columns: side("image.columns")?,
+        is_by_columns: entries.choice("image.order", &ORDERS)?.unwrap_or(false),
+        first: entries.get("image.first", "a feature's name in quotes", |value| {
+            value.as_str().map(String::from)
+        })?,
+    }))
 }
 
 /// A training job, checked and with every default filled in.
@@ -402,6 +439,16 @@ impl Job {
     /// The settings of inference, to read or to change.
     pub fn inference_mut(&mut self) -> &mut Inference {
         &mut self.inference
+    }
+
+    /// The predicates that its `model.query` names.
+    pub(super) fn named_query(&self) -> Vec<&str> {
+        match &self.family {
+            Family::MarkovLogic(RuleSettings { query: Some((names, _)), .. }) => {
+                names.iter().map(String::as_str).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 
     /// The rule files, or the template.

@@ -11,7 +11,7 @@ use super::optimize::Trained;
 use super::progress::{Event, Progress};
 use super::results::{Check, Gradient, Run, Scores, Summary};
 use super::settings::{Family, Job};
-use super::{crf, folder, markov_logic, saved_job, sweep};
+use super::{crf, folder, markov_logic, page, saved_job, sweep};
 use crate::error::Result;
 use crate::optim::StopReason;
 use crate::report::{Cell, csv};
@@ -123,6 +123,7 @@ fn conclude<M>(
             csv(["iteration", "objective", "gradient_norm", "step", "seconds"], history).into(),
         ),
         ("job.toml", saved_job::to_toml(job, &query).into()),
+        (page::FILE_NAME, page::run(job, &query, &summary, &log.record.history, trained.findings)),
         // The summary is last, and so marks whole results.
         (
             folder::SUMMARY,
@@ -216,8 +217,8 @@ pub fn gradient(job: &Job, save: bool, progress: Progress) -> Result<Gradient> {
 /// and against the other samplers on the rest. A method that cannot take the model gets a row that
 /// says why. All but the times follow from the job's seed, at any thread count.
 ///
-/// With `save`, it writes `comparison.csv`, `comparison.json`, `error-by-samples.svg` and
-/// `error-by-seconds.svg` in the job's output folder.
+/// With `save`, it writes `comparison.csv`, `comparison.json`, `error-by-samples.svg`,
+/// `error-by-seconds.svg` and `report.html` in the job's output folder.
 pub fn compare(
     job: &Job,
     plan: &ComparisonPlan,
@@ -226,7 +227,7 @@ pub fn compare(
 ) -> Result<Comparison> {
     let contest = Contest::new(plan, job.inference.seed)?;
     if save {
-        folder::protect_inputs(&job.output, &comparison::FILE_NAMES, job.inputs())?;
+        folder::protect_inputs(&job.output, &comparison::file_names(&job.output), job.inputs())?;
         folder::prepare(&job.output)?;
     }
     let found = match &job.family {
@@ -234,7 +235,7 @@ pub fn compare(
         Family::Crf(settings) => crf::compare(job, settings, &contest, progress)?,
     };
     if save {
-        folder::write(&job.output, &comparison::files(&found))?;
+        folder::write(&job.output, &comparison::files(job, &found))?;
     }
     Ok(found)
 }

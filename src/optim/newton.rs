@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::lbfgs::{Lbfgs, Tolerance};
 use super::objective::{Expansion, Iteration, Objective, Penalty, SecondOrder, StopReason};
 use crate::cluster::Cluster;
-use crate::math::Curvature;
+
 use crate::math::linear::{add_scaled, dot, largest_magnitude};
 
 /// The least damping, which keeps the model bounded along directions with no curvature.
@@ -102,9 +102,9 @@ impl Newton {
         self.stopped
     }
 
-    /// The Hessian of the loss, at or within noise of the present weights.
-    pub fn into_curvature(self) -> Curvature {
-        self.here.curvature
+    /// The loss's derivatives, at or within noise of the present weights.
+    pub fn into_expansion(self) -> Expansion {
+        self.here
     }
 
     pub fn step(&mut self, objective: &mut dyn SecondOrder) {

@@ -65,6 +65,13 @@ impl Counts {
     }
 }
 
+/// The true label and the predicted one, unless no label is known. Where several are allowed, a
+/// prediction among them is the truth.
+pub(crate) fn truth_among(allowed: &[u32], predicted: u32) -> Option<[usize; 2]> {
+    let truth = if allowed.contains(&predicted) { predicted } else { *allowed.first()? };
+    Some([truth as usize, predicted as usize])
+}
+
 impl LabelScores {
     /// Each instance has, for each token, the labels that it may truly have and the one predicted.
     pub(crate) fn new<'a>(
@@ -77,17 +84,9 @@ impl LabelScores {
         let (mut by_label, mut sequences, mut chunks) =
             (vec![Counts::default(); names.len()], Counts::default(), Counts::default());
         for tokens in instances {
-            // Where several labels are allowed, a prediction among them is the truth.
-            let truth = |&(allowed, predicted): &(&[u32], u32)| {
-                Some(
-                    [
-                        if allowed.contains(&predicted) { predicted } else { *allowed.first()? },
-                        predicted,
-                    ]
-                    .map(|label| label as usize),
-                )
-            };
-            let pairs: Vec<Option<[usize; 2]>> = tokens.iter().map(truth).collect();
+            let pairs = Vec::from_iter(
+                tokens.iter().map(|&(allowed, predicted)| truth_among(allowed, predicted)),
+            );
             for &[actual, predicted] in pairs.iter().flatten() {
                 by_label[actual].actual += 1;
                 by_label[predicted].predicted += 1;

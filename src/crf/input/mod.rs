@@ -17,6 +17,7 @@ mod memory;
 mod merge;
 mod pattern;
 mod pieces;
+mod quoting;
 mod recipe;
 mod table;
 mod template;

@@ -28,7 +28,7 @@ pub(crate) struct Recipe {
     schema: Schema,
     /// In column input, how many columns precede the label.
     inputs: Option<usize>,
-    /// Set only by tests, to cut small files in many places.
+    /// In place of the format's own.
     #[serde(skip)]
     pub(super) piece_size: Option<usize>,
 }

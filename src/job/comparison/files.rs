@@ -1,20 +1,34 @@
-//! A comparison as a table, as JSON and as plots.
+//! A comparison as a table, as JSON, as plots and as a page.
+
+use std::path::Path;
 
 use super::results::{Accuracy, Comparison, ComparisonRow, Cost, Part};
-use crate::report::{Cell, Line, Plot, csv};
+use crate::job::folder;
+use crate::job::page;
+use crate::job::settings::Job;
+use crate::report::{Cell, Line, Plot, Scale, csv};
 
-pub(in crate::job) const FILE_NAMES: [&str; 4] =
-    ["comparison.csv", "error-by-samples.svg", "error-by-seconds.svg", "comparison.json"];
+/// The page of a folder that holds a trained model belongs to that model.
+pub(in crate::job) fn file_names(output: &Path) -> [&'static str; 5] {
+    let page = if folder::has_results(output) { "comparison.html" } else { page::FILE_NAME };
+    ["comparison.csv", "error-by-samples.svg", "error-by-seconds.svg", page, "comparison.json"]
+}
 
-pub(in crate::job) fn files(comparison: &Comparison) -> Vec<(&'static str, Vec<u8>)> {
+pub(in crate::job) fn files(job: &Job, comparison: &Comparison) -> Vec<(&'static str, Vec<u8>)> {
     let rows = &comparison.rows;
-    let contents = [
-        table(rows),
+    let plots = [
         plot(rows, "samples drawn", |cost| cost.samples.map(|samples| samples as f64)),
         plot(rows, "seconds, with burn-in", |cost| Some(cost.seconds)),
-        serde_json::to_string_pretty(comparison).expect("a comparison has only text keys") + "\n",
     ];
-    FILE_NAMES.into_iter().zip(contents.map(String::into_bytes)).collect()
+    let contents = [
+        table(rows).into(),
+        plots[0].to_svg().into(),
+        plots[1].to_svg().into(),
+        page::comparison(job, comparison, &plots),
+        (serde_json::to_string_pretty(comparison).expect("a comparison has only text keys") + "\n")
+            .into(),
+    ];
+    file_names(&job.output).into_iter().zip(contents).collect()
 }
 
 fn table(rows: &[ComparisonRow]) -> String {
@@ -50,9 +64,13 @@ fn table(rows: &[ComparisonRow]) -> String {
 }
 
 /// A line for each sampler. An exact method has no error to show, so its cost is an upright line.
-fn plot(rows: &[ComparisonRow], across: &str, position: fn(Cost) -> Option<f64>) -> String {
-    let mut plot = Plot::new("Error of the gradient", across, "RMS error");
-    plot.has_guide = true;
+fn plot<'a>(
+    rows: &[ComparisonRow],
+    across: &'a str,
+    position: fn(Cost) -> Option<f64>,
+) -> Plot<'a> {
+    let (across, up) = ((across, Scale::Logarithmic), ("RMS error", Scale::Logarithmic));
+    let mut plot = Plot { title: "Error of the gradient", across, up, lines: Vec::new() };
     for rows in rows.chunk_by(|one, other| (one.part, one.method) == (other.part, other.method)) {
         let ComparisonRow { part, method, budget, cost, .. } = rows[0];
         let name = match part {
@@ -69,5 +87,6 @@ fn plot(rows: &[ComparisonRow], across: &str, position: fn(Cost) -> Option<f64>)
     }
     // The samplers come first, so that each has one colour in both plots.
     plot.lines.sort_by_key(|(_, line)| matches!(line, Line::Upright(_)));
-    plot.to_svg()
+    plot.lines.push(("slope of 1/sqrt(n)".into(), Line::InverseRoot));
+    plot
 }

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use rand::RngExt;
 
-pub(super) use self::files::{FILE_NAMES, files};
+pub(super) use self::files::{file_names, files};
 use self::measures::{Reference, accuracy};
 pub use self::results::{Accuracy, Comparison, ComparisonPlan, ComparisonRow, Cost, Part};
 use super::progress::{Event, Progress};

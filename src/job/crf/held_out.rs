@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::crf::{Corpus, Field, Names, Request, Solver};
+use crate::crf::{Corpus, Field, Names, Predictions, Request, Solver};
 use crate::error::{Error, Result};
 use crate::infer::Diagnostics;
 use crate::job::settings::Inference;
@@ -19,9 +19,9 @@ pub(super) fn solvers(
 
 /// Labelled data, numbered as a model numbers its features.
 pub(super) struct HeldOut {
-    corpus: Corpus,
+    pub corpus: Corpus,
     /// The model's labels, and then any that it lacks.
-    labels: Names,
+    pub labels: Names,
     /// A graph that the method cannot take is an error only when it is scored.
     solvers: Result<Vec<Solver>>,
     samples: u64,
@@ -46,9 +46,16 @@ impl HeldOut {
     }
 
     pub fn score(&self, field: &Field, weights: &[f64]) -> Result<LabelScores> {
+        Ok(self.scores_of(&self.predict(field, weights)?))
+    }
+
+    pub fn predict(&self, field: &Field, weights: &[f64]) -> Result<Predictions> {
         let request = Request { marginals: false, ranked: 0, samples: self.samples };
         let solvers = self.solvers.as_ref().map_err(Error::clone)?;
-        let found = field.predict(weights, &self.corpus, solvers, request)?;
+        field.predict(weights, &self.corpus, solvers, request)
+    }
+
+    pub fn scores_of(&self, found: &Predictions) -> LabelScores {
         let tokens = |instance| {
             self.corpus
                 .nodes(instance)
@@ -59,9 +66,9 @@ impl HeldOut {
             &self.labels.iter().collect::<Vec<_>>(),
             (0..self.corpus.len()).map(tokens),
         );
-        Ok(LabelScores {
-            sampling: found.sampling.into_iter().reduce(Diagnostics::worst),
+        LabelScores {
+            sampling: found.sampling.iter().copied().reduce(Diagnostics::worst),
             ..scores
-        })
+        }
     }
 }

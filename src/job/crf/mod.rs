@@ -3,6 +3,7 @@
 mod annotation;
 mod comparison;
 mod estimate;
+mod findings;
 mod fit;
 mod folds;
 mod held_out;

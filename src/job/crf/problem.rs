@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use super::held_out::HeldOut;
 use super::init::read_init;
-use crate::crf::{Corpus, Field, Kind, NamedWeight, Recipe, Selection, Training, Vocabulary};
+use crate::crf::{
+    Corpus, Field, Kind, NamedWeight, Pixels, Recipe, Selection, Training, Vocabulary,
+};
 use crate::error::{Error, Result};
 use crate::infer::Method;
 use crate::job::log::Log;
@@ -29,8 +31,9 @@ pub(super) struct Inputs {
 
 impl Inputs {
     pub fn read(job: &Job, settings: &FieldSettings) -> Result<(Self, Corpus, Vocabulary)> {
-        let FieldSettings { kind, format, template, label, sequence, categorical, selection } =
-            settings.clone();
+        let FieldSettings {
+            kind, format, template, label, sequence, categorical, selection, ..
+        } = settings.clone();
         let template = template.map(Source::read).transpose()?;
         let mut recipe = Recipe::new(kind, format, template.as_ref(), label, sequence, categorical)
             .map_err(|error| error.or_at(job.file.display()))?;
@@ -71,6 +74,11 @@ impl Problem {
         let training =
             Training::new(&field, corpus, method, Key::new(job.inference.seed)).map_err(located)?;
         Ok(Self { penalty: job.penalty.exempting(field.unpenalised()), field, training })
+    }
+
+    pub fn pixels(&self, job: &Job, settings: &FieldSettings) -> Result<Option<Pixels>> {
+        let pixels = settings.image.as_ref().map(|image| Pixels::new(&self.field, image));
+        pixels.transpose().map_err(|error| error.at(job.file.display()))
     }
 
     pub fn held_out(&self, job: &Job) -> Result<[Option<HeldOut>; 2]> {

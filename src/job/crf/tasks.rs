@@ -1,6 +1,7 @@
 //! Training a CRF, checking its job, and its gradient.
 
 use super::estimate::Estimator;
+use super::findings::{Outcome, findings};
 use super::fit;
 use super::model::Crf;
 use super::problem::Problem;
@@ -12,7 +13,7 @@ use crate::job::log::Log;
 use crate::job::model_file::{self, Stored};
 use crate::job::optimize::{Minimum, Trained};
 use crate::job::progress::{Event, Progress, report_chains};
-use crate::job::results::{Check, Gradient, Scores, Sizes};
+use crate::job::results::{Check, Gradient, HELD_OUT, Scores, Sizes};
 use crate::job::settings::{FieldSettings, Inference, Job};
 use crate::optim::StopReason;
 
@@ -30,10 +31,11 @@ pub(in crate::job) fn train(
         let held_out =
             if job.control.cluster.is_first() { problem.held_out(job)? } else { [None, None] };
         let optimizer = job.optimizer(problem.training.sampled() > 0)?;
+        let pixels = problem.pixels(job, settings)?;
         log.prepare(Vec::new())?;
-        Ok((problem, held_out, optimizer))
+        Ok((problem, held_out, optimizer, pixels))
     };
-    let (mut problem, held_out, optimizer) = job.control.cluster.agree(prepare())?;
+    let (mut problem, held_out, optimizer, pixels) = job.control.cluster.agree(prepare())?;
     let method = problem.method();
     log.seconds.prepare = log.lap();
 
@@ -45,29 +47,33 @@ pub(in crate::job) fn train(
     let field = Field { weights, ..problem.field };
     log.seconds.train = log.lap();
 
-    let scores = held_out.map(|data| {
-        data.filter(|_| stop_reason != StopReason::Interrupted)
-            .map(|data| data.score(&field, &field.weights))
+    let paths = [&job.validation, &job.test];
+    let outcomes = [0, 1].map(|which| {
+        let data = held_out[which].as_ref().filter(|_| stop_reason != StopReason::Interrupted)?;
+        Some(Outcome::new(&field, data, HELD_OUT[which], paths[which].concat()))
     });
-    let scored = scores.iter().flatten().flatten().filter_map(|scores| scores.sampling);
-    report_chains(scored.chain(sampling).reduce(Diagnostics::worst), progress);
-    let scores = scores.map(|scores| scores.map(|scores| scores.map(Scores::Labels)));
+    let scored = outcomes.iter().flatten().flatten();
+    let chains = scored.clone().filter_map(|outcome| outcome.scores.sampling);
+    report_chains(chains.chain(sampling).reduce(Diagnostics::worst), progress);
     log.seconds.score = log.lap();
-    let (stored, table) = rayon::join(
-        || model_file::encode(&Stored::Crf(Box::new(StoredField::new(&field)))),
-        || {
-            if job.control.cluster.is_first() {
-                weights_table(&field, &[("weight", &field.weights)])
-            } else {
-                Vec::new()
-            }
-        },
-    );
+
     let nonzero = field.weights.iter().filter(|&&weight| weight != 0.0).count();
     let model = Crf(Box::new(field));
+    let (field, weights) = (&model.0, model.strongest(SHOWN_WEIGHTS));
+    let written = || {
+        let stored = || model_file::encode(&Stored::Crf(Box::new(StoredField::new(field))));
+        let page = || findings(field, &weights, pixels.as_ref(), scored.last());
+        let table = || weights_table(field, &[("weight", &field.weights)]);
+        let ((stored, page), table) = rayon::join(|| rayon::join(stored, page), table);
+        (vec![(model_file::FILE_NAME, stored), ("weights.csv", table)], page)
+    };
+    let (files, findings) = log.writes().then(written).unwrap_or_default();
+    let scores =
+        outcomes.map(|outcome| Some(outcome?.map(|outcome| Scores::Labels(outcome.scores))));
     Ok(Trained {
-        files: vec![(model_file::FILE_NAME, stored), ("weights.csv", table)],
-        weights: model.strongest(SHOWN_WEIGHTS),
+        files,
+        findings,
+        weights,
         weight_counts: [weight_count, nonzero],
         unbounded: Vec::new(),
         network: None,
@@ -89,6 +95,7 @@ pub(in crate::job) fn check(
     let problem =
         Problem::read(job, settings, job.inference.method, &mut Log::new(progress), progress)?;
     problem.held_out(job)?;
+    problem.pixels(job, settings)?;
     let (field, corpus) = (&problem.field, &problem.training.corpus);
     let features = field.vocabulary.features.iter().map(|names| names.len()).sum();
     // An occurrence is held once by site and once by feature, with its value if it has one.

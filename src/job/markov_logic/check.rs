@@ -57,8 +57,11 @@ fn predicates(Problem { program, roles, worlds, .. }: &Problem) -> Vec<Predicate
         .collect()
 }
 
-/// With the labels as evidence, grounding only counts.
-fn rules(Problem { program, roles, worlds, .. }: &Problem) -> Result<Vec<RuleCount>> {
+/// Each rule's groundings in the training data, and how many are true unless unknown atoms have a
+/// say. With the labels as evidence, grounding only counts.
+pub(super) fn groundings(
+    Problem { program, roles, worlds, .. }: &Problem,
+) -> Result<Vec<(f64, Option<f64>)>> {
     let counted =
         Grounding::new(program, worlds, &roles.observed(), Labels::Hidden, Scope::Counted)?;
     let open = counted.network.weights_used();
@@ -71,7 +74,13 @@ fn rules(Problem { program, roles, worlds, .. }: &Problem) -> Result<Vec<RuleCou
             .map(|(count, _)| count),
     };
     let rules = program.rules.iter().zip(counted.groundings());
-    let counts = Vec::from_iter(rules.map(|(rule, all)| (rule, all, truths(rule.is_hard(), all))));
+    Ok(rules.map(|(rule, all)| (all, truths(rule.is_hard(), all))).collect())
+}
+
+fn rules(problem: &Problem) -> Result<Vec<RuleCount>> {
+    let program = &problem.program;
+    let rules = program.rules.iter().zip(groundings(problem)?);
+    let counts = Vec::from_iter(rules.map(|(rule, (all, truths))| (rule, all, truths)));
     let statements = counts.chunk_by(|left, right| left.0.statement() == right.0.statement());
     let rows = statements.map(|copies| {
         let (rule, groundings) = (copies[0].0, copies.iter().map(|copy| copy.1).sum::<f64>());

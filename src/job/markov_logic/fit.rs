@@ -36,6 +36,8 @@ pub(super) struct Fit {
     /// The weights that have no finite optimum.
     pub unbounded: Vec<usize>,
     pub standard_errors: Vec<Option<f64>>,
+    /// The loss's, if the optimiser left one. It is zero for a fixed weight.
+    pub gradient: Option<Vec<f64>>,
 }
 
 /// The optimisers work on offsets from the problem's anchor, and the result has the weights.
@@ -89,17 +91,19 @@ pub(super) fn fit(
                 let expansion = anchor.apply(target.loss()).expand(&minimum.weights);
                 minimum.objective =
                     expansion.loss.map(|loss| loss + job.penalty.value(&minimum.weights));
-                minimum.curvature = Some(expansion.curvature);
+                minimum.expansion = Some(expansion);
             }
             minimum
         }
     };
 
-    let (offsets, mut curvature) = (std::mem::take(&mut minimum.weights), minimum.curvature.take());
+    let offsets = std::mem::take(&mut minimum.weights);
+    let (gradient, mut curvature) =
+        minimum.expansion.take().map(|last| (last.gradient, last.curvature)).unzip();
     minimum.weights = anchor.weights(&offsets);
     let (mut standard_errors, mut unbounded) = (vec![None; offsets.len()], Vec::new());
     if minimum.stop_reason == StopReason::Interrupted {
-        return Ok(Fit { minimum, unbounded, standard_errors });
+        return Ok(Fit { minimum, unbounded, standard_errors, gradient });
     }
     if job.penalty.is_zero() {
         let is_sampled = target.is_sampled();
@@ -131,7 +135,7 @@ pub(super) fn fit(
     if !unbounded.is_empty() {
         minimum.stop_reason = StopReason::NoFiniteOptimum;
     }
-    Ok(Fit { minimum, unbounded, standard_errors })
+    Ok(Fit { minimum, unbounded, standard_errors, gradient })
 }
 
 /// Newton's steps. If the chains will not mix and the data is complete, a second attempt restarts

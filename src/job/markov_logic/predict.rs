@@ -15,7 +15,7 @@ use crate::mln::{
     Grounding, Labels, Names, Program, Reading, Scope, Semantics, World, near_misses,
     stray_constants,
 };
-use crate::report::{AtomScores, Cell};
+use crate::report::{AtomScores, Cell, Ranking};
 use crate::source::Source;
 
 /// The probabilities of the query atoms that the evidence leaves unknown.
@@ -242,6 +242,16 @@ impl MarkovLogic {
         inference: &Inference,
         progress: Progress,
     ) -> Result<AtomScores> {
+        Ok(self.rank(worlds, inference, progress)?.0)
+    }
+
+    /// The scores, and the atoms behind them.
+    pub(super) fn rank(
+        &self,
+        worlds: &[Vec<Source>],
+        inference: &Inference,
+        progress: Progress,
+    ) -> Result<(AtomScores, Ranking)> {
         let worlds: Vec<&[Source]> = worlds.iter().map(Vec::as_slice).collect();
         let mut grounded = self.ground(&worlds, Labels::Hidden, false, progress)?;
         let mut engine = grounded.engine(inference)?;
@@ -260,14 +270,15 @@ impl MarkovLogic {
             )
             .at(files()));
         }
-        let scores = AtomScores { sampling, ..AtomScores::new(pairs) };
+        let ranking = Ranking::new(pairs);
+        let scores = AtomScores { sampling, ..AtomScores::new(&ranking) };
         if scores.true_atoms == 0 {
             progress(Event::Warning(&format!(
                 "no query atom is true in {}; a world to score must hold its labels",
                 files()
             )));
         }
-        Ok(scores)
+        Ok((scores, ranking))
     }
 
     /// `log Z` and each soft rule's expected number of true groundings, given the evidence.

@@ -1,20 +1,23 @@
 //! Training a Markov logic network, and its gradient.
 
-use super::fit;
+use maud::html;
+
 use super::model::MarkovLogic;
 use super::predict::judge;
 use super::problem::Problem;
 use super::target::Target;
+use super::{check, fit};
 use crate::error::Result;
 use crate::job::folder;
 use crate::job::log::Log;
 use crate::job::model_file::{self, Stored};
 use crate::job::optimize::Trained;
+use crate::job::page::{self, Counts};
 use crate::job::progress::{Event, Progress};
-use crate::job::results::{Gradient, Scores, Weight};
+use crate::job::results::{Gradient, HELD_OUT, Scores, Weight};
 use crate::job::settings::{Job, RuleSettings};
 use crate::optim::{Objective, StopReason};
-use crate::report::{Cell, csv};
+use crate::report::{Cell, Curves, csv};
 
 pub(in crate::job) fn train(
     job: &Job,
@@ -41,6 +44,15 @@ pub(in crate::job) fn train(
     let (weight_count, atom_count) = (problem.start.len(), grounding.network.atom_count);
     progress(Event::Stage(&format!("fitting {weight_count} weights to {atom_count} atoms")));
     let fit = fit::fit(&problem, grounding, &mut target, optimizer, &held_out[0], log)?;
+    let is_finished = fit.minimum.stop_reason != StopReason::Interrupted;
+    let excess = match &mut target {
+        Target::Likelihood(likelihood) if is_finished => fit.gradient.or_else(|| {
+            let mut gradient = vec![0.0; weight_count];
+            likelihood.evaluate(&fit.minimum.weights, &mut gradient);
+            Some(gradient)
+        }),
+        _ => None,
+    };
     let network = target.layout(&fit.minimum.weights);
     let sampling =
         if let Target::Likelihood(likelihood) = &target { likelihood.diagnostics() } else { None };
@@ -48,9 +60,8 @@ pub(in crate::job) fn train(
     log.seconds.train = log.lap();
 
     let model = problem.model(&fit.minimum.weights)?;
-    let scores = held_out.map(|worlds| {
-        (!worlds.is_empty() && fit.minimum.stop_reason != StopReason::Interrupted)
-            .then(|| model.evaluate(&worlds, &job.inference, progress).map(Scores::Atoms))
+    let ranked = held_out.map(|worlds| {
+        (!worlds.is_empty() && is_finished).then(|| model.rank(&worlds, &job.inference, progress))
     });
     log.seconds.score = log.lap();
 
@@ -72,8 +83,19 @@ pub(in crate::job) fn train(
         files.push((folder::INCLUDED_FACTS, facts.into()));
     }
     files.push(("learned.mln", rules.into()));
+    let curves = HELD_OUT.into_iter().zip(&ranked);
+    let curves = curves
+        .filter_map(|(data, ranked)| Some((data, Curves::new(&ranked.as_ref()?.as_ref().ok()?.1))));
+    let findings = html! {
+        @if log.writes() {
+            (page::rules(&weights, &counts(&problem, excess, is_finished)))
+            (page::curves(&Vec::from_iter(curves)))
+        }
+    };
+    let scores = ranked.map(|ranked| Some(ranked?.map(|(scores, _)| Scores::Atoms(scores))));
     Ok(Trained {
         files,
+        findings,
         weight_counts: [weight_count, weights.iter().filter(|row| row.weight != 0.0).count()],
         stop_reason: fit.minimum.stop_reason,
         unbounded: fit.unbounded.iter().map(|&weight| weights[weight].name.clone()).collect(),
@@ -86,6 +108,17 @@ pub(in crate::job) fn train(
         sampling,
         scores,
     })
+}
+
+/// For each soft rule. `excess` is the likelihood's gradient. A run that must stop does not count.
+fn counts(problem: &Problem, excess: Option<Vec<f64>>, is_finished: bool) -> Vec<Counts> {
+    let groundings = is_finished.then(|| check::groundings(problem).ok()).flatten();
+    let soft = problem.program.rules.iter().enumerate().filter(|(_, rule)| !rule.is_hard());
+    let counts = soft.enumerate().map(|(weight, (number, rule))| Counts {
+        observed: groundings.as_ref().and_then(|all| all[number].1),
+        excess: excess.as_ref().filter(|_| !rule.is_fixed()).map(|all| all[weight]),
+    });
+    counts.collect()
 }
 
 /// Also returns `gradient.csv`, whose `standard_error` is the gradient's.
