@@ -36,10 +36,11 @@ mod report;
 mod source;
 
 pub use cluster::Transport;
+pub use crf::{Feature, Instance, Token};
 pub use error::{Error, ErrorKind, Result};
 pub use infer::{Diagnostics, Estimate, Layout, Method};
 pub use job::*;
-pub use mln::{Semantics, Targets};
+pub use mln::{Facts, Semantics, Targets};
 pub use optim::{Iteration, StopReason};
 pub use report::{AtomScores, LabelScore, LabelScores};
 pub use source::Source;

@@ -50,7 +50,7 @@ impl<'a> Log<'a> {
         }
     }
 
-    /// For a fold of a sweep, which stops on request but has no checkpoints.
+    /// For a fold of a sweep or for data in memory, which stops on request but has no checkpoints.
     pub fn stoppable(progress: Progress<'a>, control: &'a Control) -> Self {
         Self { control: Some(control), ..Self::new(progress) }
     }

@@ -24,8 +24,10 @@ mod results;
 mod saved_job;
 mod settings;
 mod split;
+mod summary;
 mod sweep;
 mod tasks;
+mod trainer;
 mod trials;
 
 pub use comparison::{Accuracy, Comparison, ComparisonPlan, ComparisonRow, Cost, Part};
@@ -38,7 +40,8 @@ pub use progress::{Event, Progress};
 pub use results::{
     Check, Gradient, PredicateRole, RuleCount, Run, Scores, Seconds, Sizes, Summary, Weight,
 };
-pub use settings::{Inference, Job};
+pub use settings::{Inference, Job, Optimizer};
 pub use sweep::{collect, run_trials};
 pub use tasks::{check, compare, gradient, train};
+pub use trainer::Trainer;
 pub use trials::{FoldResult, Spread, Sweep, Trial, TrialStatus};

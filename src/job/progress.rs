@@ -1,5 +1,9 @@
 //! What the library tells its caller while it works. It never prints.
 
+use std::sync::Mutex;
+
+use indexmap::IndexSet;
+
 use crate::infer::Diagnostics;
 use crate::optim::Iteration;
 
@@ -23,6 +27,25 @@ pub enum Event<'a> {
 
 /// Receives events, from any thread. `&|_| {}` ignores them.
 pub type Progress<'a> = &'a (dyn Fn(Event) + Sync);
+
+/// The distinct warnings so far. Training data, held-out data and folds often give the same one.
+#[derive(Default)]
+pub(super) struct Warnings(Mutex<IndexSet<String>>);
+
+impl Warnings {
+    /// Passes an event on, unless it is a warning that has been given already.
+    pub fn pass(&self, event: Event, progress: Progress) {
+        match event {
+            Event::Warning(text) if self.0.lock().is_ok_and(|mut all| !all.insert(text.into())) => {
+            }
+            _ => progress(event),
+        }
+    }
+
+    pub fn list(&self) -> Vec<String> {
+        self.0.lock().map(|all| all.iter().cloned().collect()).unwrap_or_default()
+    }
+}
 
 /// Reports how any chains fared, with a warning if they did not mix.
 pub(super) fn report_chains(diagnostics: Option<Diagnostics>, progress: Progress) {

@@ -8,12 +8,12 @@ use crate::infer::{Diagnostics, Layout};
 use crate::optim::StopReason;
 use crate::report::{AtomScores, LabelScores};
 
-/// What a job produced.
+/// What training produced.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Run {
-    /// The trained model, as stored in the run folder.
-    pub model: Model,
+pub struct Run<M = Model> {
+    /// The trained model, as it is stored.
+    pub model: M,
     /// A Markov logic network's weights, in order; or a CRF's largest few.
     pub weights: Vec<Weight>,
     /// How it went.

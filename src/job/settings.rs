@@ -82,16 +82,22 @@ impl Loss {
     }
 }
 
+/// How the objective is minimised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Optimizer {
+#[non_exhaustive]
+pub enum Optimizer {
+    /// L-BFGS, or OWL-QN under an `l1` penalty.
     Lbfgs,
+    /// Newton's steps in a trust region, for Markov logic.
     Newton,
+    /// Stochastic gradient descent on mini-batches.
     Sgd,
+    /// The same, with a rate for each weight.
     Adagrad,
 }
 
 impl Optimizer {
-    pub fn name(self) -> &'static str {
+    pub(super) fn name(self) -> &'static str {
         name_of(&OPTIMIZERS, Some(self))
     }
 }
@@ -315,7 +321,7 @@ impl Job {
         Ok(Self { sweep: Some(Arc::new((grid, jobs))), ..first })
     }
 
-    fn read(file: &Path, entries: &Entries) -> Result<Self> {
+    pub(super) fn read(file: &Path, entries: &Entries) -> Result<Self> {
         let keys = |lists: &[&'static str]| -> Vec<&str> {
             lists.iter().flat_map(|list| list.split(' ')).collect()
         };

@@ -1,16 +1,15 @@
 //! Training, checking, the gradient and comparisons of methods, for any kind of model.
 
-use std::sync::Mutex;
-
 use super::checkpoint::State;
 use super::comparison::{self, Comparison, ComparisonPlan, Contest};
 use super::keeper::{Keeper, Opening};
 use super::log::Log;
 use super::model::Model;
 use super::optimize::Trained;
-use super::progress::{Event, Progress};
-use super::results::{Check, Gradient, Run, Scores, Summary};
+use super::progress::{Event, Progress, Warnings};
+use super::results::{Check, Gradient, Run};
 use super::settings::{Family, Job};
+use super::summary::summarise;
 use super::{crf, folder, markov_logic, page, saved_job, sweep};
 use crate::error::Result;
 use crate::optim::StopReason;
@@ -28,18 +27,8 @@ const GRADIENT_FILE: &str = "gradient.csv";
 /// there it returns at once. A run that is [stopped](Job::set_stop_flag) or out of time saves a
 /// checkpoint and a model, and has the stop reason [`StopReason::Interrupted`].
 pub fn train(job: &Job, progress: Progress) -> Result<Run> {
-    let warnings = Mutex::new(Vec::<String>::new());
-    let progress: Progress = &|event| {
-        if let (Event::Warning(text), Ok(mut warnings)) = (event, warnings.lock()) {
-            // Training and held-out data can give the same one.
-            if warnings.iter().any(|earlier| earlier == text) {
-                return;
-            }
-            warnings.push(text.to_string());
-        }
-        progress(event);
-    };
-    let warnings = || warnings.lock().map(|warnings| warnings.clone()).unwrap_or_default();
+    let warnings = Warnings::default();
+    let progress: Progress = &|event| warnings.pass(event, progress);
     job.control.cluster.agree(folder::protect_inputs(
         &job.output,
         &folder::RUN_FILES,
@@ -60,12 +49,12 @@ pub fn train(job: &Job, progress: Progress) -> Result<Run> {
     log.seconds.total = sweeping.lap();
     match &job.family {
         Family::MarkovLogic(settings) => {
-            let trained = markov_logic::tasks::train(job, settings, &mut log, progress)?;
-            conclude(job, trained, Model::MarkovLogic, log, progress, warnings)
+            let trained = markov_logic::tasks::train(job, settings, None, &mut log, progress)?;
+            conclude(job, trained, Model::MarkovLogic, log, progress, &warnings)
         }
         Family::Crf(settings) => {
-            let trained = crf::tasks::train(job, settings, &mut log, progress)?;
-            conclude(job, trained, Model::Crf, log, progress, warnings)
+            let trained = crf::tasks::train(job, settings, None, &mut log, progress)?;
+            conclude(job, trained, Model::Crf, log, progress, &warnings)
         }
     }
 }
@@ -77,34 +66,11 @@ fn conclude<M>(
     wrap: fn(M) -> Model,
     mut log: Log,
     progress: Progress,
-    warnings: impl Fn() -> Vec<String>,
+    warnings: &Warnings,
 ) -> Result<Run> {
     log.failure.take().map_or(Ok(()), Err)?;
-    if let Some(advice) = advice(trained.stop_reason, &trained.unbounded) {
-        progress(Event::Warning(&advice));
-    }
+    let summary = summarise(job, &trained, &mut log, warnings, progress);
     let [validation, test] = trained.scores;
-    let scores = |outcome: &Option<Result<Scores>>| outcome.clone().and_then(Result::ok);
-    log.lap();
-    let summary = Summary {
-        converged: trained.stop_reason.converged(),
-        stop_reason: trained.stop_reason,
-        objective: trained.objective,
-        iterations: log.iterations(),
-        weights: trained.weight_counts[0],
-        nonzero_weights: trained.weight_counts[1],
-        optimizer: trained.optimizer.name(),
-        method: trained.method,
-        ranks: job.control.cluster.size(),
-        threads: rayon::current_num_threads(),
-        network: trained.network,
-        sampling: trained.sampling,
-        seconds: log.seconds,
-        validation: scores(&validation),
-        test: scores(&test),
-        sweep: job.chosen_by.clone(),
-        warnings: warnings(),
-    };
     let history = log.record.history.iter().map(|(iteration, seconds)| {
         [
             Cell::Count(iteration.number),
@@ -139,48 +105,6 @@ fn conclude<M>(
         .agree(log.keeper.as_mut().map_or(Ok(()), |keeper| keeper.write(files, state)))?;
     job.control.cluster.agree(validation.transpose().and(test.transpose()))?;
     Ok(Run { model, weights: trained.weights, summary })
-}
-
-/// What to do about a run that did not converge.
-fn advice(stop_reason: StopReason, unbounded: &[String]) -> Option<String> {
-    const MOST_NAMED: usize = 5;
-    let remedy = match stop_reason {
-        StopReason::NoFiniteOptimum if unbounded.is_empty() => {
-            "the features separate the training labels, so the fit improves for ever as the weights grow. Set train.l2 above 0"
-        }
-        StopReason::NoFiniteOptimum => {
-            let mut named: Vec<String> =
-                unbounded.iter().take(MOST_NAMED).map(|name| format!("`{name}`")).collect();
-            named.extend(
-                (unbounded.len() > MOST_NAMED)
-                    .then(|| format!("{} more", unbounded.len() - MOST_NAMED)),
-            );
-            &format!(
-                "the fit improves for ever as the weights of {} grow in size, so their values only show where the optimiser stopped. Set train.l2 above 0, or make a rule that always holds hard by ending it with a full stop",
-                named.join(" and ")
-            )
-        }
-        StopReason::ChainsDidNotMix => {
-            "the weights may be far from the optimum. Raise train.l2, or set inference.method = \"auto\"; a Markov logic network can also be trained by pseudo-likelihood"
-        }
-        StopReason::WithinNoiseNearData => {
-            "the model has modes that chains cannot cross, as transitivity rules make. So they were restarted at the data for each step (contrastive divergence), and the weights fit the likelihood only among the worlds near the data. Judge them on held-out data"
-        }
-        StopReason::NoStepFound => {
-            "the weights may be far from the optimum. Raise train.l2, and rescale any feature whose values are very large"
-        }
-        StopReason::Stalled => {
-            "features on very different scales are the usual cause. Rescale them, or set train.optimizer = \"lbfgs\""
-        }
-        StopReason::Interrupted => {
-            "the model so far and a checkpoint are saved. Run the same command to go on"
-        }
-        StopReason::IterationLimit => {
-            "the weights are not yet at the optimum. Raise train.max_iterations"
-        }
-        _ => return None,
-    };
-    Some(format!("{stop_reason}: {remedy}"))
 }
 
 /// Reads and validates a job, and prepares it for training. It trains nothing and writes nothing.

@@ -1,5 +1,6 @@
 //! Markov logic: from rules and facts to a ground network, and the objectives over it.
 
+mod assertions;
 mod clauses;
 mod facts;
 mod ground;
@@ -16,6 +17,7 @@ mod tabular;
 mod templates;
 mod warnings;
 
+pub use assertions::Facts;
 pub use clauses::Semantics;
 pub(crate) use facts::World;
 pub(crate) use ground::{Grounding, Labels, Names, Scope};

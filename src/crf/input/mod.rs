@@ -29,4 +29,5 @@ mod writers;
 pub(crate) use annotator::Annotator;
 pub(super) use builder::BIAS;
 pub(crate) use format::{Categorical, Format, Kind};
+pub use memory::{Feature, Instance, Token};
 pub(crate) use recipe::Recipe;

@@ -221,13 +221,17 @@ impl Recipe {
         }
     }
 
+    pub(super) fn builder<'a>(&self, purpose: Purpose<'a>) -> Builder<'a> {
+        Builder::new(self.kind, purpose, self.adds_bias())
+    }
+
     pub(super) fn parse<'a>(
         &self,
         piece: Piece,
         layout: &Layout,
         purpose: Purpose<'a>,
     ) -> Result<Builder<'a>> {
-        let mut builder = Builder::new(self.kind, purpose, self.adds_bias());
+        let mut builder = self.builder(purpose);
         let template = self.template.as_ref();
         match layout {
             Layout::Columns(widths) => columns::parse(piece, *widths, template, &mut builder),

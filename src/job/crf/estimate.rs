@@ -5,7 +5,7 @@ use super::problem::Problem;
 use crate::crf::{Kind, LossEstimate};
 use crate::error::{Error, Result};
 use crate::infer::Method;
-use crate::job::log::Log;
+
 use crate::job::progress::Progress;
 use crate::job::settings::{FieldSettings, Inference, Job};
 use crate::math::random::Key;
@@ -16,7 +16,7 @@ pub(in crate::job) struct Estimator(pub(super) Problem);
 impl Estimator {
     pub fn read(job: &Job, settings: &FieldSettings, progress: Progress) -> Result<Self> {
         // Each estimate names its own method, and this one prepares nothing.
-        Problem::read(job, settings, Method::Gibbs, &mut Log::new(progress), progress).map(Self)
+        Problem::read(job, settings, Method::Gibbs, progress).map(Self)
     }
 
     /// The name of each weight.

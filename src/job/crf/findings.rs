@@ -62,7 +62,7 @@ impl<'a> Outcome<'a> {
     }
 
     fn sections(&self, field: &Field, pixels: Option<&Pixels>) -> Markup {
-        const KEY: &str = "Under each token is its predicted label. A wrong one is struck out, with the true one below it.";
+        const KEY: &str = "Under each token is its predicted label. A wrong one is shaded, with the true one below it.";
         let (corpus, name) = (&self.data.corpus, self.name);
         let labels = Vec::from_iter(self.data.labels.iter());
         let is_wrong =

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use super::held_out::HeldOut;
 use super::init::read_init;
 use crate::crf::{
-    Corpus, Field, Kind, NamedWeight, Pixels, Recipe, Selection, Training, Vocabulary,
+    Corpus, Field, Instance, Kind, NamedWeight, Pixels, Recipe, Selection, Training, Vocabulary,
 };
 use crate::error::{Error, Result};
 use crate::infer::Method;
-use crate::job::log::Log;
+
 use crate::job::progress::{Event, Progress};
 use crate::job::settings::{FieldSettings, Job};
 use crate::math::random::Key;
@@ -30,14 +30,22 @@ pub(super) struct Inputs {
 }
 
 impl Inputs {
-    pub fn read(job: &Job, settings: &FieldSettings) -> Result<(Self, Corpus, Vocabulary)> {
+    /// `instances` take the place of the job's training files.
+    pub fn read(
+        job: &Job,
+        settings: &FieldSettings,
+        instances: Option<&[Instance]>,
+    ) -> Result<(Self, Corpus, Vocabulary)> {
         let FieldSettings {
             kind, format, template, label, sequence, categorical, selection, ..
         } = settings.clone();
         let template = template.map(Source::read).transpose()?;
         let mut recipe = Recipe::new(kind, format, template.as_ref(), label, sequence, categorical)
             .map_err(|error| error.or_at(job.file.display()))?;
-        let (corpus, vocabulary) = recipe.read_training(&job.train.concat())?;
+        let (corpus, vocabulary) = match instances {
+            Some(instances) => recipe.gather(instances, None),
+            None => recipe.read_training(&job.train.concat()),
+        }?;
         let mut given = Vec::new();
         job.init.iter().try_for_each(|path| read_init(path, &mut given))?;
         Ok((Self { recipe, selection, given }, corpus, vocabulary))
@@ -49,12 +57,11 @@ impl Problem {
         job: &Job,
         settings: &FieldSettings,
         method: Method,
-        log: &mut Log,
+
         progress: Progress,
     ) -> Result<Self> {
         progress(Event::Stage("reading"));
-        let (inputs, corpus, vocabulary) = Inputs::read(job, settings)?;
-        log.seconds.read = log.lap();
+        let (inputs, corpus, vocabulary) = Inputs::read(job, settings, None)?;
         Self::new(job, &inputs, (corpus, vocabulary), method, progress)
     }
 

@@ -4,9 +4,9 @@ use super::estimate::Estimator;
 use super::findings::{Outcome, findings};
 use super::fit;
 use super::model::Crf;
-use super::problem::Problem;
+use super::problem::{Inputs, Problem};
 use super::table::weights_table;
-use crate::crf::{BYTES_PER_WEIGHT, Field, StoredField};
+use crate::crf::{BYTES_PER_WEIGHT, Field, Instance, StoredField};
 use crate::error::Result;
 use crate::infer::{Diagnostics, Method};
 use crate::job::log::Log;
@@ -20,14 +20,20 @@ use crate::optim::StopReason;
 /// The weights that a run's summary shows.
 const SHOWN_WEIGHTS: usize = 10;
 
+/// `given` instances take the place of the job's files.
 pub(in crate::job) fn train(
     job: &Job,
     settings: &FieldSettings,
+    given: Option<&[Instance]>,
     log: &mut Log,
     progress: Progress,
 ) -> Result<Trained<Crf>> {
     let mut prepare = || {
-        let problem = Problem::read(job, settings, job.inference.method, log, progress)?;
+        progress(Event::Stage("reading"));
+        let (inputs, corpus, vocabulary) = Inputs::read(job, settings, given)?;
+        log.seconds.read = log.lap();
+        let problem =
+            Problem::new(job, &inputs, (corpus, vocabulary), job.inference.method, progress)?;
         let held_out =
             if job.control.cluster.is_first() { problem.held_out(job)? } else { [None, None] };
         let optimizer = job.optimizer(problem.training.sampled() > 0)?;
@@ -92,8 +98,7 @@ pub(in crate::job) fn check(
     settings: &FieldSettings,
     progress: Progress,
 ) -> Result<Check> {
-    let problem =
-        Problem::read(job, settings, job.inference.method, &mut Log::new(progress), progress)?;
+    let problem = Problem::read(job, settings, job.inference.method, progress)?;
     problem.held_out(job)?;
     problem.pixels(job, settings)?;
     let (field, corpus) = (&problem.field, &problem.training.corpus);

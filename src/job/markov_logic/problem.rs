@@ -53,7 +53,18 @@ impl<'a> Problem<'a> {
     ) -> Result<Self> {
         progress(Event::Stage("reading"));
         let rules: Vec<Source> = settings.rules.iter().map(Source::read).collect::<Result<_>>()?;
-        let mut program = Program::new(&rules)?;
+        Self::new(job, settings, &rules, &read_sources(train)?, progress)
+    }
+
+    /// With these rules and training worlds in place of the job's.
+    pub fn new(
+        job: &'a Job,
+        settings: &'a RuleSettings,
+        rules: &[Source],
+        train: &[Vec<Source>],
+        progress: Progress,
+    ) -> Result<Self> {
+        let mut program = Program::new(rules)?;
 
         let (roles, semantics) = (roles(&program, settings)?, settings.semantics);
         if settings.unit_rules {
@@ -64,7 +75,7 @@ impl<'a> Problem<'a> {
             columns.check(&program, |cause, remedy| origin.error(cause, remedy))?;
         }
         let reading = Reading { mapping, roles: &roles, needs_labels: true };
-        let mut worlds = World::read_all(&program, reading, &read_sources(train)?)?;
+        let mut worlds = World::read_all(&program, reading, train)?;
         let facts = World::read_all(&program, reading, &[[]])?[0].to_text(&program, true);
         let mut included = program.included().to_vec();
         included.extend(worlds.iter().flat_map(|world| world.included.iter().cloned()));

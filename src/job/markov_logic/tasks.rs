@@ -18,16 +18,24 @@ use crate::job::results::{Gradient, HELD_OUT, Scores, Weight};
 use crate::job::settings::{Job, RuleSettings};
 use crate::optim::{Objective, StopReason};
 use crate::report::{Cell, Curves, csv};
+use crate::source::Source;
 
+/// `given` rules and worlds take the place of the job's files.
 pub(in crate::job) fn train(
     job: &Job,
     settings: &RuleSettings,
+    given: Option<(&Source, &[Vec<Source>])>,
     log: &mut Log,
     progress: Progress,
 ) -> Result<Trained<MarkovLogic>> {
     let cluster = &job.control.cluster;
     let mut prepare = || {
-        let problem = Problem::read(job, settings, progress)?;
+        let problem = match given {
+            Some((rules, worlds)) => {
+                Problem::new(job, settings, std::slice::from_ref(rules), worlds, progress)
+            }
+            None => Problem::read(job, settings, progress),
+        }?;
         let read =
             |paths| if cluster.is_first() { problem.read_held_out(paths) } else { Ok(Vec::new()) };
         let held_out = [read(&job.validation)?, read(&job.test)?];

@@ -71,7 +71,7 @@ fn headline(summary: &Summary) -> Vec<(String, String)> {
                 ("accuracy", Some(scores.accuracy)),
                 // They are the same where each instance is one row.
                 (
-                    "whole instances",
+                    "all correct",
                     Some(scores.sequence_accuracy).filter(|&share| share != scores.accuracy),
                 ),
                 ("chunk F1", scores.f1),
@@ -158,7 +158,7 @@ fn stages(Seconds { read, prepare, train, score, total }: Seconds) -> Markup {
         ("preparing", prepare, "#009e73"),
         ("training", train, "#0072b2"),
         ("scoring", score, "#e69f00"),
-        ("the rest, with any sweep", other, "#999"),
+        ("any sweep, and the rest", other, "#999"),
     ];
     let stages = stages.iter().filter(|stage| stage.1 > 1e-3 * total);
     html! {

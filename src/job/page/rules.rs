@@ -41,10 +41,11 @@ fn strongest(weights: &[Weight], most: usize) -> Vec<usize> {
 
 pub(in crate::job) fn rules(weights: &[Weight], counts: &[Counts]) -> Markup {
     let shown = strongest(weights, MOST_RULES);
-    let largest = shown.iter().map(|&rule| weights[rule].weight.abs()).fold(0.0, f64::max);
+    let reach = |row: &Weight| row.weight.abs() + WHISKER * row.standard_error.unwrap_or(0.0);
+    let largest = shown.iter().map(|&rule| reach(&weights[rule])).fold(0.0, f64::max);
     let row = |&rule: &usize| {
         let Weight { name: text, weight, standard_error } = &weights[rule];
-        let bar = bar(*weight, standard_error.map(|error| WHISKER * error), 1.3 * largest);
+        let bar = bar(*weight, standard_error.map(|error| WHISKER * error), largest);
         vec![
             name(text),
             html! { (format!("{weight:.3}")) },
@@ -83,7 +84,7 @@ fn observed_and_expected(weights: &[Weight], counts: &[Counts], shown: &[usize])
     let dots = Vec::from_iter(strongest(weights, MOST_DOTS).into_iter().filter_map(dot));
     let note = match counts.iter().any(|counts| counts.excess.is_some()) {
         true => {
-            "True groundings in the training data, and as the model expects them. At the optimum only the penalty and any sampling noise keep them apart. A rule with unknown atoms has no observed count."
+            "True groundings in the training data, and as the model expects them. At the optimum only the penalty and any sampling noise make an excess. A rule with unknown atoms has no observed count."
         }
         false => {
             "True groundings in the training data. Expected counts come only from a finished fit of the likelihood."
@@ -99,7 +100,7 @@ fn observed_and_expected(weights: &[Weight], counts: &[Counts], shown: &[usize])
         @if let Some(plot) = plot { div.pair { (plot.to_figure()) } }
         details open[shown.len() <= 20] {
             summary { "By rule" }
-            (table(&["rule", "observed", "expected", "difference"], shown.iter().map(row)))
+            (table(&["rule", "observed", "expected", "excess"], shown.iter().map(row)))
         }
     };
     section("Observed and expected counts", note, body)

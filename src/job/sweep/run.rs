@@ -1,7 +1,6 @@
 //! The loop over trials and their folds.
 
-use std::collections::{BTreeMap, HashSet};
-use std::sync::Mutex;
+use std::collections::BTreeMap;
 
 use super::plan::{Plan, Positions};
 use super::store::Store;
@@ -10,7 +9,7 @@ use crate::job::control::Control;
 use crate::job::crf::InstanceFolds;
 use crate::job::folder;
 use crate::job::markov_logic::WorldFolds;
-use crate::job::progress::{Event, Progress};
+use crate::job::progress::{Event, Progress, Warnings};
 use crate::job::results::Scores;
 use crate::job::settings::Family;
 use crate::job::split::{Fitted, Folds};
@@ -25,12 +24,11 @@ pub(super) fn run(
     progress: Progress,
 ) -> Result<Vec<(Trial, Option<Error>)>> {
     // The stages within a fold are too brief to show, and every fold tends to give the same warnings.
-    let warnings = Mutex::new(HashSet::new());
-    let is_new = |text: &str| warnings.lock().is_ok_and(|mut seen| seen.insert(text.to_string()));
-    let within_fold: Progress = &|event| match event {
-        Event::Iteration(_) => progress(event),
-        Event::Warning(text) if is_new(text) => progress(event),
-        _ => {}
+    let warnings = Warnings::default();
+    let within_fold: Progress = &|event| {
+        if let Event::Iteration(_) | Event::Warning(_) = event {
+            warnings.pass(event, progress);
+        }
     };
 
     let (mut store, mut outcomes, mut pending) = (Store::new(plan), BTreeMap::new(), Vec::new());

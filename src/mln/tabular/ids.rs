@@ -10,7 +10,7 @@ use crate::mln::program::Program;
 use crate::mln::syntax::{Kind, Lexer, is_variable};
 use crate::source::{Source, folded};
 
-pub(super) fn constant_of(id: Cow<'_, str>) -> Cow<'_, str> {
+pub(in crate::mln) fn constant_of(id: Cow<'_, str>) -> Cow<'_, str> {
     if is_constant(&id) {
         return id;
     }

@@ -6,6 +6,7 @@ mod mapping;
 mod rows;
 
 pub(super) use header::Header;
+pub(super) use ids::constant_of;
 pub(super) use ids::id_of;
 pub(crate) use ids::near_misses;
 pub(crate) use mapping::{Columns, Mapping};
