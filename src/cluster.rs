@@ -23,9 +23,16 @@ pub trait Transport: Send + Sync {
     /// Replaces each value with its sum over the ranks, which must have the same bits on all.
     fn sum(&self, values: &mut [f64]);
 
-    /// Gives every rank the others' parts of `values`. Rank `r` has `starts[r]..starts[r + 1]`, and
-    /// zeros elsewhere, so a sum does it too, with twice the traffic.
-    fn join(&self, values: &mut [f64], _starts: &[usize]) {
+    /// The same, but rank `r` needs only the sums of its part, `starts[r]..starts[r + 1]`. A
+    /// transport that sends no more than that halves the traffic.
+    fn sum_parts(&self, values: &mut [f64], _starts: &[usize]) {
+        self.sum(values);
+    }
+
+    /// Overwrites the other ranks' parts of `values` with theirs. By default this is a sum too.
+    fn join(&self, values: &mut [f64], starts: &[usize]) {
+        values[..starts[self.rank()]].fill(0.0);
+        values[starts[self.rank() + 1]..].fill(0.0);
         self.sum(values);
     }
 
@@ -84,17 +91,6 @@ impl Cluster {
         }
     }
 
-    /// Completes `values`, of which each rank has set its [run](Self::run_of) of blocks of this length.
-    pub fn join(&self, values: &mut [f64], block: usize) {
-        let Some(transport) = &self.0 else { return };
-        let blocks = values.len().div_ceil(block);
-        let start = |rank| (self.run_start(rank, blocks) * block).min(values.len());
-        let starts = Vec::from_iter((0..=self.size()).map(start));
-        values[..starts[self.rank()]].fill(0.0);
-        values[starts[self.rank() + 1]..].fill(0.0);
-        transport.join(values, &starts);
-    }
-
     pub fn total(&self, value: f64) -> f64 {
         let mut values = [value];
         self.sum(&mut values);
@@ -106,6 +102,10 @@ impl Cluster {
         let mut values = [value.unwrap_or(0.0), f64::from(value.is_none())];
         self.sum(&mut values);
         (values[1] == 0.0).then_some(values[0])
+    }
+
+    pub fn largest(&self, value: f64) -> f64 {
+        self.gather(value).into_iter().fold(value, f64::max)
     }
 
     pub fn any(&self, flag: bool) -> bool {
@@ -136,6 +136,75 @@ impl Cluster {
             Some((_, error)) => Err(error),
             None => outcome,
         }
+    }
+}
+
+/// Long vectors of one length, cut into blocks, of which each rank has a run.
+#[derive(Clone, Default)]
+pub(crate) struct Parts {
+    pub cluster: Cluster,
+    pub length: usize,
+    block: usize,
+}
+
+impl Parts {
+    pub fn new(cluster: &Cluster, length: usize, block: usize) -> Self {
+        Self { cluster: cluster.clone(), length, block }
+    }
+
+    fn block_count(&self) -> usize {
+        self.length.div_ceil(self.block)
+    }
+
+    /// This rank's blocks.
+    pub fn blocks(&self) -> Range<usize> {
+        self.cluster.run_of(self.block_count())
+    }
+
+    fn start(&self, rank: usize) -> usize {
+        self.length.min(self.cluster.run_start(rank, self.block_count()) * self.block)
+    }
+
+    fn starts(&self) -> Vec<usize> {
+        (0..=self.cluster.size()).map(|rank| self.start(rank)).collect()
+    }
+
+    /// This rank's entries.
+    pub fn own(&self) -> Range<usize> {
+        self.start(self.cluster.rank())..self.start(self.cluster.rank() + 1)
+    }
+
+    pub fn cut(&self, whole: Vec<f64>) -> Vec<f64> {
+        if self.cluster.is_alone() { whole } else { whole[self.own()].to_vec() }
+    }
+
+    /// Overwrites `whole` with every rank's `own` part.
+    pub fn join(&self, own: &[f64], whole: &mut Vec<f64>) {
+        whole.resize(self.length, 0.0);
+        whole[self.own()].copy_from_slice(own);
+        self.cluster.0.iter().for_each(|transport| transport.join(whole, &self.starts()));
+    }
+
+    pub fn joined(&self, own: &[f64]) -> Vec<f64> {
+        let mut whole = Vec::new();
+        self.join(own, &mut whole);
+        whole
+    }
+
+    /// Leaves the sums over the ranks in this rank's part of `whole`, and anything in the rest.
+    pub fn sum(&self, whole: &mut [f64]) {
+        self.cluster.0.iter().for_each(|transport| transport.sum_parts(whole, &self.starts()));
+    }
+
+    /// Adds up a row of `width` numbers from each block, of which `own` are this rank's. The order
+    /// is that of the blocks, so the sums have the same bits on any number of ranks.
+    pub fn add_blocks(&self, own: &[f64], width: usize) -> Vec<f64> {
+        let rows = Self::new(&self.cluster, self.block_count() * width, width).joined(own);
+        let mut sums = vec![0.0; width];
+        for row in rows.chunks_exact(width) {
+            sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += value);
+        }
+        sums
     }
 }
 

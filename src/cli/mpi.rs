@@ -1,9 +1,11 @@
 //! The library's [`Transport`], over MPI. Only the main thread calls it.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use markov_trainer::Transport;
 use mpi::Threading;
 use mpi::collective::SystemOperation;
-use mpi::datatype::PartitionMut;
+use mpi::datatype::{Partition, PartitionMut};
 use mpi::environment::Universe;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives};
@@ -14,6 +16,8 @@ const PIECE: usize = 1 << 24;
 pub struct Mpi {
     rank: usize,
     size: usize,
+    /// MPI sends from one buffer and receives into another. A new one would cost its page faults.
+    scratch: Mutex<Vec<f64>>,
     _universe: Universe,
 }
 
@@ -28,8 +32,34 @@ impl Mpi {
             std::process::abort();
         }));
         let world = universe.world();
-        Self { rank: world.rank() as usize, size: world.size() as usize, _universe: universe }
+        Self {
+            rank: world.rank() as usize,
+            size: world.size() as usize,
+            scratch: Mutex::default(),
+            _universe: universe,
+        }
     }
+
+    /// With at least this length.
+    fn scratch(&self, length: usize) -> MutexGuard<'_, Vec<f64>> {
+        let mut scratch = self.scratch.lock().unwrap_or_else(PoisonError::into_inner);
+        let length = length.max(scratch.len());
+        scratch.resize(length, 0.0);
+        scratch
+    }
+}
+
+fn starts_of(counts: &[i32]) -> Vec<i32> {
+    counts.iter().scan(0, |end, count| Some(std::mem::replace(end, *end + count))).collect()
+}
+
+/// The parts' lengths and offsets, unless the whole or `copies` of a part are too long for MPI.
+fn partition(starts: &[usize], copies: usize) -> Option<(Vec<i32>, Vec<i32>)> {
+    let lengths = starts.windows(2).map(|ends| ends[1] - ends[0]);
+    i32::try_from(*starts.last()?).and(i32::try_from(lengths.clone().max()? * copies)).ok()?;
+    let counts = Vec::from_iter(lengths.map(|length| length as i32));
+    let offsets = starts_of(&counts);
+    Some((counts, offsets))
 }
 
 impl Transport for Mpi {
@@ -43,23 +73,43 @@ impl Transport for Mpi {
 
     fn sum(&self, values: &mut [f64]) {
         for piece in values.chunks_mut(PIECE) {
-            SimpleCommunicator::world().all_reduce_into(
-                &piece.to_vec()[..],
-                piece,
-                SystemOperation::sum(),
-            );
+            let own = &mut self.scratch(piece.len())[..piece.len()];
+            own.copy_from_slice(piece);
+            SimpleCommunicator::world().all_reduce_into(&*own, piece, SystemOperation::sum());
+        }
+    }
+
+    /// Each rank sends every other its part, and adds up those it gets in order of rank.
+    fn sum_parts(&self, values: &mut [f64], starts: &[usize]) {
+        let Some((mut counts, offsets)) = partition(starts, self.size) else {
+            return self.sum(values);
+        };
+        let length = std::mem::take(&mut counts[self.rank]);
+        let wanted =
+            Vec::from_iter((0..self.size).map(|rank| if rank == self.rank { 0 } else { length }));
+        let (places, total) = (starts_of(&wanted), (self.size - 1) * length as usize);
+        let received = &mut self.scratch(total)[..total];
+        SimpleCommunicator::world().all_to_all_varcount_into(
+            &Partition::new(&*values, counts, offsets),
+            &mut PartitionMut::new(&mut *received, wanted, places),
+        );
+        let own = &mut values[starts[self.rank]..starts[self.rank + 1]];
+        for part in received.chunks_exact(own.len().max(1)) {
+            own.iter_mut().zip(part).for_each(|(sum, value)| *sum += value);
         }
     }
 
     fn join(&self, values: &mut [f64], starts: &[usize]) {
-        if i32::try_from(values.len()).is_err() {
+        let part = starts[self.rank]..starts[self.rank + 1];
+        let Some((counts, offsets)) = partition(starts, 1) else {
+            values[..part.start].fill(0.0);
+            values[part.end..].fill(0.0);
             return self.sum(values);
-        }
-        let own = values[starts[self.rank]..starts[self.rank + 1]].to_vec();
-        let (counts, starts): (Vec<i32>, Vec<i32>) =
-            starts.windows(2).map(|ends| ((ends[1] - ends[0]) as i32, ends[0] as i32)).unzip();
+        };
+        let own = &mut self.scratch(part.len())[..part.len()];
+        own.copy_from_slice(&values[part]);
         SimpleCommunicator::world()
-            .all_gather_varcount_into(&own[..], &mut PartitionMut::new(values, counts, starts));
+            .all_gather_varcount_into(&*own, &mut PartitionMut::new(values, counts, offsets));
     }
 
     fn gather(&self, bytes: &[u8]) -> Vec<Vec<u8>> {
@@ -72,9 +122,7 @@ impl Transport for Mpi {
                     .iter()
                     .map(|&length| (length as usize).saturating_sub(first).min(step) as i32),
             );
-            let starts = Vec::from_iter(
-                counts.iter().scan(0, |end, count| Some(std::mem::replace(end, *end + count))),
-            );
+            let starts = starts_of(&counts);
             let mut received = vec![0u8; counts.iter().sum::<i32>() as usize];
             let own = &bytes[first.min(bytes.len())..][..counts[self.rank] as usize];
             world.all_gather_varcount_into(

@@ -10,15 +10,15 @@ use super::corpus::{Corpus, NODES, PAIRS};
 use super::graph::{Scorer, Solver, write_rows};
 use super::scoring::{Weights, unpack};
 use super::shape::Shape;
-use super::wave::{Wave, cut};
-use crate::cluster::{Cluster, to_bytes};
+use super::wave::{Wave, run_of};
+use crate::cluster::{Cluster, Parts, to_bytes};
 use crate::math::lanes::vectorized;
 use crate::math::real::{Aligned, Real};
 use crate::optim::{Chains, Objective, Stochastic};
 
-/// The residuals in one wave. Larger waves touch each rare feature fewer times; smaller ones stay
+/// The most residuals in one wave. Larger waves touch each rare feature fewer times; smaller ones stay
 /// in the cache between their two phases.
-const WAVE_RESIDUALS: usize = 1 << 19;
+const WAVE_RESIDUALS: usize = 3 << 18;
 
 pub(crate) struct Loss<'a, F> {
     shape: &'a Shape,
@@ -78,16 +78,24 @@ impl<'a, F: Real> Loss<'a, F> {
 
     /// Makes [`Self::total`] cover just these instances.
     pub(super) fn restrict(&mut self, instances: &[usize]) {
-        let strides = self.strides();
-        let size = |at: usize| {
-            (0..strides.len())
-                .map(|layer| self.residual_count(&strides, layer, instances[at]))
-                .sum()
+        self.waves = Some(self.waves_of(instances, &self.strides()));
+    }
+
+    fn waves_of(&self, instances: &[usize], strides: &[usize]) -> Vec<Wave<F>> {
+        let size = |&instance: &usize| {
+            (0..strides.len()).map(move |layer| self.residual_count(strides, layer, instance))
         };
-        let wave =
-            |run: Range<usize>| self.wave(instances[run].iter().map(|&at| at as u32).collect());
-        self.waves =
-            Some(cut(instances.len(), WAVE_RESIDUALS, size).into_par_iter().map(wave).collect());
+        if instances.is_empty() {
+            return Vec::new();
+        } else if instances.len() == 1
+            || instances.iter().flat_map(size).sum::<usize>() <= WAVE_RESIDUALS
+        {
+            return vec![self.wave(instances.iter().map(|&instance| instance as u32).collect())];
+        }
+        let half = |half| {
+            self.waves_of(run_of(self.corpus, &self.shape.tables, instances, half, 2), strides)
+        };
+        (0..2).into_par_iter().flat_map_iter(half).collect()
     }
 
     /// Adds to each gradient what the matching residuals of one graph give.
@@ -114,6 +122,13 @@ impl<'a, F: Real> Loss<'a, F> {
 
     /// The loss unless it was sampled. Overwrites `gradient`.
     pub fn total(&mut self, weights: &[f64], gradient: &mut [f64]) -> Option<f64> {
+        let loss = self.own_total(weights, gradient);
+        self.cluster.sum(gradient);
+        self.cluster.known_total(loss)
+    }
+
+    /// The same, over this rank's instances.
+    fn own_total(&mut self, weights: &[f64], gradient: &mut [f64]) -> Option<f64> {
         if self.waves.is_none() {
             self.restrict(&Vec::from_iter(0..self.corpus.len()));
         }
@@ -128,8 +143,7 @@ impl<'a, F: Real> Loss<'a, F> {
         let losses: Vec<_> =
             waves.iter().map(|wave| self.add_wave(wave, weights, &transitions, gradient)).collect();
         (self.waves, self.converted, self.unpacked) = (Some(waves), spare, unpacked);
-        self.cluster.sum(gradient);
-        self.cluster.known_total(losses.into_iter().sum())
+        losses.into_iter().sum()
     }
 
     fn add_wave(
@@ -227,6 +241,12 @@ impl<'a, F: Real> Loss<'a, F> {
 impl<F: Real> Objective for Loss<'_, F> {
     fn evaluate(&mut self, weights: &[f64], gradient: &mut [f64]) -> f64 {
         self.total(weights, gradient).unwrap_or(f64::NAN)
+    }
+
+    fn evaluate_part(&mut self, weights: &[f64], gradient: &mut [f64], parts: &Parts) -> f64 {
+        let loss = self.own_total(weights, gradient);
+        parts.sum(gradient);
+        self.cluster.known_total(loss).unwrap_or(f64::NAN)
     }
 
     fn resolution(&self) -> f64 {

@@ -7,6 +7,7 @@ use super::field::Field;
 use super::graph::{Scorer, Solver};
 use super::loss::Loss;
 use super::sampler::Review;
+use super::wave::run_of;
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::infer::Method;
@@ -51,17 +52,25 @@ impl Training {
         Ok(Self { corpus, solvers, is_small, suits_single_precision, cluster: Cluster::default() })
     }
 
-    /// Keeps only the instances that are dealt to this rank. Sums are then over all ranks.
-    pub fn share(&mut self, cluster: &Cluster) {
-        if !cluster.is_alone() {
-            self.corpus = self.corpus.subset(cluster.dealt(self.corpus.len()));
-            self.solvers = std::mem::take(&mut self.solvers)
-                .into_iter()
-                .skip(cluster.rank())
-                .step_by(cluster.size())
-                .collect();
-            self.cluster = cluster.clone();
+    /// Keeps only this rank's instances. Sums are then over all ranks. For `batches` they are dealt
+    /// out in turn, so that every rank has a part of each. Otherwise a rank keeps a run of them.
+    pub fn share(&mut self, field: &Field, cluster: &Cluster, batches: bool) {
+        if cluster.is_alone() {
+            return;
         }
+        let all = Vec::from_iter(0..self.corpus.len());
+        let own = match batches {
+            true => cluster.dealt(all.len()).collect(),
+            false => {
+                run_of(&self.corpus, &field.shape.tables, &all, cluster.rank(), cluster.size())
+                    .to_vec()
+            }
+        };
+        self.corpus = self.corpus.subset(own.iter().copied());
+        let mut numbers = 0..;
+        self.solvers
+            .retain(|_| numbers.next().is_some_and(|number| own.binary_search(&number).is_ok()));
+        self.cluster = cluster.clone();
     }
 
     /// How many of the graphs are sampled.

@@ -56,6 +56,34 @@ pub(super) fn cut(
     runs
 }
 
+/// One of `count` runs of these instances, which take alike amounts of work. They are found by
+/// halving, as waves are. So 2, 4 or 8 ranks have the very waves of one, and round as it does.
+pub(super) fn run_of<'a>(
+    corpus: &Corpus,
+    tables: &[Table],
+    instances: &'a [usize],
+    number: usize,
+    count: usize,
+) -> &'a [usize] {
+    if count <= 1 {
+        return instances;
+    }
+    let ends = instances.iter().scan(0, |end, &instance| {
+        *end += work(corpus, tables, instance);
+        Some(*end)
+    });
+    let (ends, half) = (Vec::from_iter(ends), count / 2);
+    let middle = ends.last().map_or(0, |total| total / count * half);
+    // Neither side is empty, if there are two instances.
+    let place =
+        ends.partition_point(|&end| end <= middle).max(1).min(instances.len().saturating_sub(1));
+    let (left, right) = instances.split_at(place);
+    match number.checked_sub(half) {
+        None => run_of(corpus, tables, left, number, half),
+        Some(number) => run_of(corpus, tables, right, number, count - half),
+    }
+}
+
 pub(crate) struct Wave<F> {
     pub instances: Vec<u32>,
     /// Runs of `instances`.

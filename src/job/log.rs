@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::checkpoint::{self, Record, Snapshot};
@@ -11,7 +10,7 @@ use super::control::Control;
 use super::keeper::Keeper;
 use super::progress::{Event, Progress};
 use super::results::Seconds;
-use crate::cluster::{Cluster, to_bytes};
+use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::optim::{Iteration, StopReason};
 
@@ -134,11 +133,8 @@ impl<'a> Log<'a> {
 
     /// Between two iterations, saves a checkpoint if one is due. Returns whether to stop. A resumed
     /// run takes one step at least, so that it ends however short its time budget is.
-    pub fn pause<Own: Serialize>(
-        &mut self,
-        shared: &impl Serialize,
-        own: impl FnOnce() -> Own,
-    ) -> bool {
+    /// `saved` encodes the optimiser, and what this rank has besides.
+    pub fn pause(&mut self, saved: impl FnOnce() -> (Vec<u8>, Vec<u8>)) -> bool {
         let Some(keeper) = self.keeper.as_mut().filter(|_| self.failure.is_none()) else {
             return self.failure.is_some()
                 || self.control.is_some_and(|control| control.wants_stop(0.0));
@@ -147,10 +143,9 @@ impl<'a> Log<'a> {
         if std::mem::take(&mut self.is_fresh) {
             return false;
         } else if saves {
-            let own = keeper.job.control.cluster.gather_bytes(to_bytes(&own()));
-            self.failure = keeper
-                .save(Snapshot { record: self.record.clone(), shared: to_bytes(shared), own })
-                .err();
+            let (shared, own) = saved();
+            let own = keeper.job.control.cluster.gather_bytes(own);
+            self.failure = keeper.save(Snapshot { record: self.record.clone(), shared, own }).err();
         }
         stops || self.failure.is_some()
     }

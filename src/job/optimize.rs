@@ -5,6 +5,7 @@ use maud::Markup;
 use super::log::{Log, own_part};
 use super::results::{Scores, Weight};
 use super::settings::{Job, Optimizer};
+use crate::cluster::to_bytes;
 use crate::error::Result;
 use crate::infer::{Diagnostics, Layout};
 
@@ -42,15 +43,15 @@ pub(super) struct Minimum {
     pub expansion: Option<Expansion>,
 }
 
-/// `diagonal` estimates the Hessian's diagonal. It is asked again now and then, and may decline.
+/// `diagonal` estimates the Hessian's diagonal at some weights. If it `varies` with them, it is
+/// asked again now and then.
 pub(super) fn by_lbfgs<L: Objective + ?Sized>(
     loss: &mut L,
     start: Vec<f64>,
     (penalty, tolerance, limit): (Penalty, Tolerance, usize),
-    mut diagonal: impl FnMut(&mut L, &[f64]) -> Option<Vec<f64>>,
+    (mut diagonal, varies): (impl FnMut(&mut L, &[f64]) -> Vec<f64>, bool),
     log: &mut Log,
 ) -> Minimum {
-    let first = diagonal(loss, &start).unwrap_or_else(|| vec![1.0; start.len()]);
     let cluster = log.cluster();
     let (mut lbfgs, mut stopped) = match log.resume::<Lbfgs, Vec<_>>() {
         Some((mut lbfgs, blocks)) => {
@@ -58,26 +59,23 @@ pub(super) fn by_lbfgs<L: Objective + ?Sized>(
             (lbfgs, None)
         }
         None => {
+            let first = diagonal(loss, &start);
             let lbfgs = Lbfgs::new(loss, start, &first, penalty, tolerance, &cluster);
             let stopped = log.record(lbfgs.iteration(), lbfgs.stopped(), limit);
             (lbfgs, stopped)
         }
     };
-    drop(first);
-    while stopped.is_none() && !log.pause(&lbfgs, || lbfgs.blocks()) {
+    while stopped.is_none() && !log.pause(|| lbfgs.saved()) {
         let number = lbfgs.iteration().number;
-        if number >= 8
-            && number.is_power_of_two()
-            && let Some(diagonal) = diagonal(loss, lbfgs.weights())
-        {
-            lbfgs.precondition(&diagonal);
+        if varies && number >= 8 && number.is_power_of_two() {
+            lbfgs.precondition(&diagonal(loss, &lbfgs.weights()));
         }
         lbfgs.step(loss);
         stopped = log.record(lbfgs.iteration(), lbfgs.stopped(), limit);
     }
     Minimum {
         objective: lbfgs.iteration().objective,
-        weights: lbfgs.into_weights(),
+        weights: lbfgs.weights(),
         stop_reason: stopped.unwrap_or(StopReason::Interrupted),
         expansion: None,
     }
@@ -102,7 +100,9 @@ pub(super) fn by_newton(
             (newton, stopped)
         }
     };
-    while stopped.is_none() && !log.pause(&newton, || (newton.expansion(), loss.saved())) {
+    while stopped.is_none()
+        && !log.pause(|| (to_bytes(&newton), to_bytes(&(newton.expansion(), loss.saved()))))
+    {
         newton.step(loss);
         stopped = log.record(newton.iteration(), newton.stopped(), job.max_iterations);
     }

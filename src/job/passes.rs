@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::log::{Log, own_part};
 use super::optimize::Minimum;
 use super::settings::{Job, Optimizer};
+use crate::cluster::to_bytes;
 use crate::error::Result;
 use crate::math::linear::{add_scaled, dot, largest_magnitude};
 use crate::math::random::Key;
@@ -113,7 +114,7 @@ pub(super) fn by_descent(
             }
         }
     };
-    while !log.pause(&passes, || loss.saved()) {
+    while !log.pause(|| (to_bytes(&passes), to_bytes(&loss.saved()))) {
         let Passes { descent, number, best, best_weights, lowest, averages } = &mut passes;
         *number += 1;
         let (number, mut moved) = (*number, descent.weights().to_vec());

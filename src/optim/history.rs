@@ -4,10 +4,9 @@
 //! and the gradient `g` (Chen, Wang and Zhou, 2014). So an iteration reads the stored vectors
 //! twice, on all threads: once for the new products, and once to add up the direction. They are
 //! kept in `f32`, block by block, which halves that traffic and only perturbs an approximation.
-//! In a cluster, each rank keeps a run of the blocks.
+//! In a cluster, each rank keeps a run of the blocks, of these and of every other vector.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
@@ -16,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::lbfgs::Point;
 use super::objective::Penalty;
-use crate::cluster::Cluster;
+use crate::cluster::Parts;
 use crate::math::lanes::{quarters, vectorized};
 use crate::math::linear::{dot, largest_magnitude};
 
@@ -52,58 +51,53 @@ struct Products {
 pub(super) struct History {
     penalty: Penalty,
     #[serde(skip)]
-    cluster: Cluster,
+    pub parts: Parts,
     /// This rank's.
     #[serde(skip)]
     pub blocks: Vec<Block>,
     memory: usize,
     /// Oldest first.
     steps: VecDeque<Products>,
-    /// `g`, the penalised gradient at the present point. Without L1, only this rank's part is kept up.
+    /// `g`, the penalised gradient at the present point.
     #[serde(skip)]
     slopes: Vec<f64>,
     gradient_norm: f64,
 }
 
 impl History {
-    pub fn new(point: &Point, diagonal: &[f64], penalty: Penalty, cluster: &Cluster) -> Self {
-        let slopes = penalty.slopes(&point.weights, &point.loss_gradient);
-        let memory = if slopes.len() <= SMALL_DIMENSION { SMALL_MEMORY } else { MEMORY };
-
+    pub fn new(point: &Point, diagonal: &[f64], penalty: Penalty, parts: Parts) -> Self {
+        let memory = if parts.length <= SMALL_DIMENSION { SMALL_MEMORY } else { MEMORY };
         let block = |_| Block { scales: Vec::new(), pairs: vec![Default::default(); memory] };
-        let (blocks, gradient_norm) = (
-            cluster.run_of(slopes.len().div_ceil(BLOCK)).map(block).collect(),
-            dot(&slopes, &slopes).sqrt(),
-        );
         let mut history = Self {
             penalty,
-            cluster: cluster.clone(),
-            blocks,
+            blocks: parts.blocks().map(block).collect(),
+            parts,
             memory,
             steps: VecDeque::new(),
-            slopes,
-            gradient_norm,
+            slopes: Vec::new(),
+            gradient_norm: 0.0,
         };
+        history.slopes = history.own_penalty().slopes(&point.weights, &point.loss_gradient);
+        let squares = Vec::from_iter(history.slopes.chunks(BLOCK).map(|block| dot(block, block)));
+        history.gradient_norm = history.parts.add_blocks(&squares, 1)[0].sqrt();
         history.precondition(diagonal);
         history
     }
 
     /// After it was read from a checkpoint, takes this rank's part of all the blocks.
-    pub fn rejoin(&mut self, cluster: &Cluster, mut blocks: Vec<Block>, point: &Point) {
-        self.slopes = self.penalty.slopes(&point.weights, &point.loss_gradient);
-        (self.cluster, self.blocks) =
-            (cluster.clone(), blocks.drain(cluster.run_of(blocks.len())).collect());
+    pub fn rejoin(&mut self, parts: Parts, mut blocks: Vec<Block>, point: &Point) {
+        (self.blocks, self.parts) = (blocks.drain(parts.blocks()).collect(), parts);
+        self.slopes = self.own_penalty().slopes(&point.weights, &point.loss_gradient);
     }
 
-    /// The weights of this rank's blocks.
-    fn own(&self) -> Range<usize> {
-        let (count, blocks) =
-            (self.slopes.len(), self.cluster.run_of(self.slopes.len().div_ceil(BLOCK)));
-        count.min(blocks.start * BLOCK)..count.min(blocks.end * BLOCK)
+    /// The penalty on this rank's part of the weights.
+    pub fn own_penalty(&self) -> Penalty {
+        self.penalty.from_weight(self.parts.own().start)
     }
 
+    /// `diagonal` is whole.
     pub fn precondition(&mut self, diagonal: &[f64]) {
-        let (own, diagonal) = (self.own(), &diagonal[self.own()]);
+        let diagonal = &diagonal[self.parts.own()];
         // A weight with no curvature here may well have some nearby.
         let floor = self.penalty.l2.max(1e-2);
         self.blocks.par_iter_mut().zip(diagonal.par_chunks(BLOCK)).for_each(|(block, diagonal)| {
@@ -116,7 +110,7 @@ impl History {
         let slots: Vec<usize> = self.steps.drain(..).map(|step| step.slot).collect();
         for slot in slots {
             let slots = self.slots_and(slot);
-            let blocks = self.blocks.par_iter().zip(self.slopes[own.clone()].par_chunks(BLOCK));
+            let blocks = self.blocks.par_iter().zip(self.slopes.par_chunks(BLOCK));
             let sums = blocks
                 .map(|(block, slopes)| vectorized!(simd => block.products(simd, &slots, slopes)))
                 .collect();
@@ -153,10 +147,10 @@ impl History {
         let slot = (0..self.memory)
             .find(|&slot| self.steps.iter().all(|step| step.slot != slot))
             .unwrap_or(0);
-        let (slots, penalty, own) = (self.slots_and(slot), self.penalty, self.own());
+        let (slots, penalty) = (self.slots_and(slot), self.own_penalty());
         let update = |(index, (block, slopes)): (usize, (&mut Block, &mut [f64]))| {
             vectorized!(simd => {
-                let (first, [steps, changes]) = (own.start + index * BLOCK, &mut block.pairs[slot]);
+                let (first, [steps, changes]) = (index * BLOCK, &mut block.pairs[slot]);
                 steps.resize(block.scales.len(), 0.0);
                 changes.resize(block.scales.len(), 0.0);
                 let mut moves = [0.0; BLOCK];
@@ -178,32 +172,18 @@ impl History {
                 (block.products(simd, &slots, slopes), (dot(slopes, slopes), largest_magnitude(&moves[..slopes.len()])))
             })
         };
-        let blocks = self
-            .blocks
-            .par_iter_mut()
-            .zip(self.slopes[own.clone()].par_chunks_mut(BLOCK))
-            .enumerate();
-        let (sums, sizes): (_, Vec<(f64, f64)>) = blocks.map(update).unzip();
+        let blocks = self.blocks.par_iter_mut().zip(self.slopes.par_chunks_mut(BLOCK)).enumerate();
+        let (sums, (squares, sizes)): (_, (Vec<f64>, Vec<f64>)) = blocks.map(update).unzip();
         self.push(slot, sums);
-        self.gradient_norm = self.cluster.total(sizes.iter().map(|size| size.0).sum()).sqrt();
-        if penalty.l1 > 0.0 {
-            // The search of OWL-QN reads all the slopes, and not only this rank's.
-            self.cluster.join(&mut self.slopes, BLOCK);
-        }
-        let largest = sizes.iter().fold(0.0, |largest, size| size.1.max(largest));
-        self.cluster.gather(largest).into_iter().fold(0.0, f64::max)
+        self.gradient_norm = self.parts.add_blocks(&squares, 1)[0].sqrt();
+        self.parts.cluster.largest(largest_magnitude(&sizes))
     }
 
     /// Adds up the blocks' products, and keeps the newest step if it shows positive curvature.
     fn push(&mut self, slot: usize, blocks: Vec<Vec<[f64; 4]>>) {
-        let mut sums = vec![[0.0; 4]; self.steps.len() + 1];
-        for block in &blocks {
-            sums.as_flattened_mut()
-                .iter_mut()
-                .zip(block.as_flattened())
-                .for_each(|(sum, part)| *sum += part);
-        }
-        self.cluster.sum(sums.as_flattened_mut());
+        let sums =
+            self.parts.add_blocks(blocks.concat().as_flattened(), 4 * (self.steps.len() + 1));
+        let (sums, _) = sums.as_chunks::<4>();
         let with_change: VecDeque<[f64; 2]> = sums.iter().map(|sum| [sum[2], sum[3]]).collect();
         let usable = with_change
             .back()
@@ -235,10 +215,9 @@ impl History {
                 - (gamma * (steps[i].with_gradient[1] - removed) + added) / products(i, i)[0];
         }
 
-        let own = self.own();
         let fill = |(index, (block, direction)): (usize, (&Block, &mut [f64]))| {
             vectorized!(_simd => {
-                let first = own.start + index * BLOCK;
+                let first = index * BLOCK;
                 let slopes = &self.slopes[first..first + direction.len()];
                 direction.copy_from_slice(slopes);
                 for (step, alpha) in steps.iter().zip(&alphas) {
@@ -260,12 +239,11 @@ impl History {
         let slopes: Vec<f64> = self
             .blocks
             .par_iter()
-            .zip(direction[own.clone()].par_chunks_mut(BLOCK))
+            .zip(direction.par_chunks_mut(BLOCK))
             .enumerate()
             .map(fill)
             .collect();
-        self.cluster.join(direction, BLOCK);
-        self.cluster.total(slopes.iter().sum())
+        self.parts.add_blocks(&slopes, 1)[0]
     }
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::history::{BLOCK, Block, History};
 use super::line_search::{DECREASE, MOST_TRIALS, Trial, strong_wolfe};
 use super::objective::{Iteration, Objective, Penalty, StopReason};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Parts, to_bytes};
 use crate::math::lanes::vectorized;
 use crate::math::linear::{dot, largest_magnitude};
 
@@ -32,6 +32,17 @@ pub(super) struct Point {
     value: f64,
 }
 
+impl Point {
+    fn cut(self, parts: &Parts) -> Self {
+        Self {
+            weights: parts.cut(self.weights),
+            loss_gradient: parts.cut(self.loss_gradient),
+            ..self
+        }
+    }
+}
+
+/// Its vectors are this rank's part of the whole.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Lbfgs {
     penalty: Penalty,
@@ -42,6 +53,9 @@ pub(crate) struct Lbfgs {
     history: History,
     #[serde(skip)]
     direction: Vec<f64>,
+    /// Where the ranks' parts are put together for the objective.
+    #[serde(skip)]
+    whole: Point,
     recent_values: VecDeque<f64>,
     iteration: Iteration,
     stopped: Option<StopReason>,
@@ -58,35 +72,46 @@ impl Lbfgs {
         tolerance: Tolerance,
         cluster: &Cluster,
     ) -> Self {
-        let zeros = || vec![0.0; weights.len()];
-        let (direction, mut loss_gradient) = (zeros(), zeros());
-        let trial = Point { weights: zeros(), loss_gradient: zeros(), value: 0.0 };
+        let (parts, mut loss_gradient) =
+            (Parts::new(cluster, weights.len(), BLOCK), vec![0.0; weights.len()]);
         let value = objective.evaluate(&weights, &mut loss_gradient) + penalty.value(&weights);
-        let point = Point { weights, loss_gradient, value };
+        let point = Point { weights, loss_gradient, value }.cut(&parts);
         let mut optimizer = Self {
-            history: History::new(&point, diagonal, penalty, cluster),
+            history: History::new(&point, diagonal, penalty, parts),
+            trial: point.clone(),
+            direction: vec![0.0; point.weights.len()],
+            whole: Point::default(),
             iteration: Iteration { number: 0, objective: None, gradient_norm: None, step: 0.0 },
             recent_values: VecDeque::new(),
             stopped: None,
             penalty,
             tolerance,
             point,
-            trial,
-            direction,
         };
         optimizer.arrive();
         optimizer
     }
 
-    /// What a checkpoint must hold of this rank, besides the optimiser itself.
-    pub fn blocks(&self) -> &[Block] {
-        &self.history.blocks
+    /// For a checkpoint: the optimiser with its whole point, and what this rank has besides.
+    pub fn saved(&mut self) -> (Vec<u8>, Vec<u8>) {
+        let (parts, Point { weights, loss_gradient, value }) = (&self.history.parts, &self.point);
+        let whole = Point {
+            weights: parts.joined(weights),
+            loss_gradient: parts.joined(loss_gradient),
+            value: *value,
+        };
+        let own = std::mem::replace(&mut self.point, whole);
+        let shared = to_bytes(self);
+        self.point = own;
+        (shared, to_bytes(&self.history.blocks))
     }
 
     /// Completes one that was read from a checkpoint, given all the blocks in order.
     pub fn rejoin(&mut self, cluster: &Cluster, blocks: Vec<Block>) {
+        let parts = Parts::new(cluster, self.point.weights.len(), BLOCK);
+        self.point = std::mem::take(&mut self.point).cut(&parts);
         (self.trial, self.direction) = (self.point.clone(), vec![0.0; self.point.weights.len()]);
-        self.history.rejoin(cluster, blocks, &self.point);
+        self.history.rejoin(parts, blocks, &self.point);
     }
 
     /// Replaces the estimate of the Hessian's diagonal.
@@ -94,12 +119,9 @@ impl Lbfgs {
         self.history.precondition(diagonal);
     }
 
-    pub fn weights(&self) -> &[f64] {
-        &self.point.weights
-    }
-
-    pub fn into_weights(self) -> Vec<f64> {
-        self.point.weights
+    /// All of them. Every rank must ask.
+    pub fn weights(&self) -> Vec<f64> {
+        self.history.parts.joined(&self.point.weights)
     }
 
     pub fn iteration(&self) -> Iteration {
@@ -140,7 +162,7 @@ impl Lbfgs {
     /// Leaves an acceptable point in `trial`, if it finds one.
     fn search(&mut self, objective: &mut (impl Objective + ?Sized), slope: f64) -> bool {
         let first = if self.history.is_empty() {
-            largest_magnitude(&self.direction).recip().min(1.0)
+            self.history.parts.cluster.largest(largest_magnitude(&self.direction)).recip().min(1.0)
         } else {
             1.0
         };
@@ -155,7 +177,7 @@ impl Lbfgs {
                     .zip(self.direction.par_chunks(BLOCK));
                 let slopes: Vec<f64> =
                     blocks.map(|(gradient, direction)| dot(gradient, direction)).collect();
-                (self.trial.value, slopes.iter().sum::<f64>() + penalty_slope)
+                (self.trial.value, self.history.parts.add_blocks(&slopes, 1)[0] + penalty_slope)
             };
             return strong_wolfe(origin, first, probe).is_some();
         }
@@ -170,7 +192,8 @@ impl Lbfgs {
     /// Evaluates a point along the direction. Returns the change that the slope here promises for
     /// it, under L1, and the slope of the L2 penalty there.
     fn try_step(&mut self, objective: &mut (impl Objective + ?Sized), step: f64) -> (f64, f64) {
-        let Self { point, trial, direction, history, penalty, .. } = self;
+        let Self { point, trial, direction, history, whole, .. } = self;
+        let (penalty, parts) = (history.own_penalty(), &history.parts);
         let projects = penalty.l1 > 0.0;
         let move_block = |(block, moved): (usize, &mut [f64])| {
             vectorized!(_simd => {
@@ -194,10 +217,18 @@ impl Lbfgs {
         };
         let blocks: Vec<[f64; 3]> =
             trial.weights.par_chunks_mut(BLOCK).enumerate().map(move_block).collect();
-        let [promised, size, slope] =
-            [0, 1, 2].map(|at| blocks.iter().map(|block| block[at]).sum::<f64>());
-        trial.value = objective.evaluate(&trial.weights, &mut trial.loss_gradient) + size;
-        (promised, slope)
+        let sums = parts.add_blocks(blocks.as_flattened(), 3);
+        let loss = if parts.cluster.is_alone() {
+            objective.evaluate(&trial.weights, &mut trial.loss_gradient)
+        } else {
+            parts.join(&trial.weights, &mut whole.weights);
+            whole.loss_gradient.resize(parts.length, 0.0);
+            let loss = objective.evaluate_part(&whole.weights, &mut whole.loss_gradient, parts);
+            trial.loss_gradient.copy_from_slice(&whole.loss_gradient[parts.own()]);
+            loss
+        };
+        trial.value = loss + sums[1];
+        (sums[0], sums[2])
     }
 
     /// Describes the point just reached, and decides whether it is the last.
@@ -252,7 +283,7 @@ mod tests {
                 optimizer.step(&mut bowl);
             }
             assert!(optimizer.stopped().unwrap().converged());
-            for (&(curvature, target), &weight) in bowl.0.iter().zip(optimizer.weights()) {
+            for (&(curvature, target), weight) in bowl.0.iter().zip(optimizer.weights()) {
                 let pull = curvature * target;
                 let expected =
                     (pull.abs() - penalty.l1).max(0.0).copysign(pull) / (curvature + penalty.l2);

@@ -251,7 +251,7 @@ impl Newton {
                 break;
             }
         }
-        inner.into_weights()
+        inner.weights()
     }
 }
 

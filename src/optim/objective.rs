@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::cluster::Parts;
 use crate::math::Curvature;
 use crate::math::linear::dot;
 
@@ -23,6 +24,11 @@ pub(crate) trait Chains {
 pub(crate) trait Objective {
     /// Returns the loss, and overwrites `gradient` with its gradient.
     fn evaluate(&mut self, weights: &[f64], gradient: &mut [f64]) -> f64;
+
+    /// The same, but only this rank's part of `gradient` need be right.
+    fn evaluate_part(&mut self, weights: &[f64], gradient: &mut [f64], _parts: &Parts) -> f64 {
+        self.evaluate(weights, gradient)
+    }
 
     /// The share of the loss below which its rounding may hide a change.
     fn resolution(&self) -> f64 {
@@ -70,6 +76,14 @@ impl Penalty {
 
     pub fn exempting(self, weights: Range<usize>) -> Self {
         Self { exempt: (weights.start, weights.end), ..self }
+    }
+
+    /// For a vector that starts at this weight.
+    pub fn from_weight(self, first: usize) -> Self {
+        Self {
+            exempt: (self.exempt.0.saturating_sub(first), self.exempt.1.saturating_sub(first)),
+            ..self
+        }
     }
 
     pub fn scaled(self, factor: f64) -> Self {

@@ -35,7 +35,7 @@ pub(super) fn fit(
     } else {
         Centring::default()
     };
-    problem.training.share(&job.control.cluster);
+    problem.training.share(&problem.field, &job.control.cluster, optimizer != Optimizer::Lbfgs);
     let mut start = centring.centred(std::mem::take(&mut problem.field.weights));
     let problem = &*problem;
     let score = |weights: &[f64]| {
@@ -97,11 +97,9 @@ fn exactly(
         };
     // Ten iterations gain about as much as remains. On small data, further ones cost nothing.
     let progress = tolerance / if training.is_small() { 100.0 } else { 2.0 };
-    let (stopping, mut diagonal) = (
-        (*penalty, Tolerance { gradient: tolerance, progress }, limit),
-        Some(training.diagonal(field)),
-    );
-    let mut minimum = by_lbfgs(loss.as_mut(), start, stopping, |_, _| diagonal.take(), log);
+    let stopping = (*penalty, Tolerance { gradient: tolerance, progress }, limit);
+    let mut minimum =
+        by_lbfgs(loss.as_mut(), start, stopping, (|_, _| training.diagonal(field), false), log);
     // At a finite optimum, doubling every weight makes things worse.
     if penalty.is_zero()
         && minimum.stop_reason.converged()

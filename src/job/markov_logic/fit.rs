@@ -228,7 +228,7 @@ fn exactly(
         loss,
         start,
         (penalty, tolerance, limit),
-        |loss, weights| Some(loss.expand(weights).curvature.diagonal()),
+        (|loss, weights| loss.expand(weights).curvature.diagonal(), true),
         log,
     )
 }
