@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::framing::{self, Fault};
 use crate::crf::{CRFSUITE_MAGIC, StoredField};
 use crate::error::{Error, Result};
-use crate::mln::{Mapping, Targets};
+use crate::mln::{Mapping, Program, Reading, Role, Roles, Targets, World};
 use crate::source::{has_inner_extension, unreadable};
 
 pub(super) const FILE_NAME: &str = "model.bin";
@@ -42,6 +42,28 @@ pub(super) struct StoredNetwork {
     pub hidden: Vec<String>,
     pub targets: Targets,
     pub mapping: Mapping,
+}
+
+impl StoredNetwork {
+    pub fn new(
+        program: &Program,
+        roles: &Roles,
+        mapping: &Mapping,
+        weights: &[f64],
+    ) -> Result<Self> {
+        let names = |role| roles.names(program, role).into_iter().map(String::from).collect();
+        // A world of no files has just the facts that the rules include.
+        let included =
+            World::read_all(program, Reading { mapping, roles, needs_labels: true }, &[[]])?;
+        Ok(Self {
+            rules: program.with_weights(weights),
+            facts: included[0].to_text(program, true),
+            query: names(Role::Query),
+            hidden: names(Role::Hidden),
+            targets: roles.targets,
+            mapping: mapping.clone(),
+        })
+    }
 }
 
 pub(super) fn encode(model: &Stored) -> Vec<u8> {

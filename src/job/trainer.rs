@@ -17,7 +17,7 @@ use super::results::Run;
 use super::settings::{Family, Inference, Job, KINDS, Loss, METHODS, Optimizer, name_of};
 use super::summary::summarise;
 use crate::crf::{Instance, Kind};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::mln::{Semantics, Targets};
 use crate::source::Source;
 
@@ -197,10 +197,13 @@ impl Trainer {
         worlds: &[Vec<Source>],
         progress: Progress,
     ) -> Result<Run<MarkovLogic>> {
-        let mut trainer = self
-            .clone()
-            .with("model.rules", "rules")
-            .with("data.train", vec!["worlds"; worlds.len()]);
+        if worlds.is_empty() || worlds.iter().any(Vec::is_empty) {
+            return Err(Error::input(
+                "there is no world to learn from, or one is empty",
+                "give each world a source of facts",
+            ));
+        }
+        let mut trainer = self.clone().with("model.rules", "rules").with("data.train", "worlds");
         trainer.entries.extend((!query.is_empty()).then(|| ("model.query", query.to_vec().into())));
         trainer.run(None, progress, |job, log, progress| match &job.family {
             Family::MarkovLogic(settings) => {

@@ -41,6 +41,24 @@ pub struct Annotation {
     pub reasons: usize,
 }
 
+fn at_most(count: usize, most: usize, what: &str, option: &str) -> Result<()> {
+    if count > most {
+        return Err(Error::input(
+            format!("at most {most} {what} can be listed"),
+            format!("lower --{option}"),
+        ));
+    }
+    Ok(())
+}
+
+pub(super) fn request(
+    Tagging { marginals, nbest }: Tagging,
+    inference: &Inference,
+) -> Result<Request> {
+    at_most(nbest, MOST_RANKED, "labellings", "nbest")?;
+    Ok(Request { marginals, ranked: nbest, samples: inference.samples })
+}
+
 impl Crf {
     /// [`Self::annotate`] for one file, whose own labels, if it has any, are not used.
     pub fn predict(
@@ -67,16 +85,8 @@ impl Crf {
         progress: Progress,
     ) -> Result<()> {
         let (field, Annotation { marginals, nbest, keep_labels, reasons }) = (&self.0, annotation);
-        for (count, most, what, option) in [
-            (nbest, MOST_RANKED, "labellings", "nbest"),
-            (reasons, MOST_REASONS, "reasons", "explain"),
-        ] {
-            if count > most {
-                let cause = format!("at most {most} {what} can be listed");
-                return Err(Error::input(cause, format!("lower --{option}")));
-            }
-        }
-        let request = Request { marginals, ranked: nbest, samples: inference.samples };
+        let request = request(Tagging { marginals, nbest }, inference)?;
+        at_most(reasons, MOST_REASONS, "reasons", "explain")?;
         let (seen, recognised) = (AtomicBool::new(false), AtomicBool::new(false));
         let sampling = Mutex::new(None);
         let predict = |corpus: &Corpus| {

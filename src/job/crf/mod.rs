@@ -2,6 +2,7 @@
 
 mod annotation;
 mod comparison;
+mod decoding;
 mod estimate;
 mod findings;
 mod fit;
@@ -15,6 +16,7 @@ pub(super) mod tasks;
 
 pub use self::annotation::{Annotation, Tagging};
 pub(super) use self::comparison::compare;
+pub use self::decoding::Decoded;
 pub(super) use self::folds::InstanceFolds;
 pub use self::model::Crf;
 pub use crate::crf::Scheme;

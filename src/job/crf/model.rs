@@ -9,7 +9,7 @@ use super::table::weights_table;
 pub(super) use crate::crf::weight_name;
 use crate::crf::{Field, Piece, Scheme, StoredField};
 use crate::error::Result;
-use crate::job::model_file;
+use crate::job::model_file::{self, Stored};
 use crate::job::progress::{Progress, report_chains};
 use crate::job::results::Weight;
 use crate::job::settings::Inference;
@@ -22,6 +22,11 @@ pub struct Crf(pub(super) Box<Field>);
 impl Crf {
     pub(crate) fn restore(stored: StoredField, name: &str) -> Result<Self> {
         stored.restore().map(|field| Self(Box::new(field))).ok_or_else(|| model_file::damaged(name))
+    }
+
+    /// The bytes of its model file. A [scheme](Self::with_scheme) is no part of that.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        model_file::encode(&Stored::Crf(Box::new(StoredField::new(&self.0))))
     }
 
     /// Reads the bytes of a CRFsuite model, which errors call `name`. The chain then reads

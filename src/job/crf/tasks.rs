@@ -6,11 +6,11 @@ use super::fit;
 use super::model::Crf;
 use super::problem::{Inputs, Problem};
 use super::table::weights_table;
-use crate::crf::{BYTES_PER_WEIGHT, Field, Instance, StoredField};
+use crate::crf::{BYTES_PER_WEIGHT, Field, Instance};
 use crate::error::Result;
 use crate::infer::{Diagnostics, Method};
 use crate::job::log::Log;
-use crate::job::model_file::{self, Stored};
+use crate::job::model_file;
 use crate::job::optimize::{Minimum, Trained};
 use crate::job::progress::{Event, Progress, report_chains};
 use crate::job::results::{Check, Gradient, HELD_OUT, Scores, Sizes};
@@ -67,9 +67,9 @@ pub(in crate::job) fn train(
     let model = Crf(Box::new(field));
     let (field, weights) = (&model.0, model.strongest(SHOWN_WEIGHTS));
     let written = || {
-        let stored = || model_file::encode(&Stored::Crf(Box::new(StoredField::new(field))));
+        let stored = || model.to_bytes();
         let page = || findings(field, &weights, pixels.as_ref(), scored.last());
-        let table = || weights_table(field, &[("weight", &field.weights)]);
+        let table = || model.to_csv();
         let ((stored, page), table) = rayon::join(|| rayon::join(stored, page), table);
         (vec![(model_file::FILE_NAME, stored), ("weights.csv", table)], page)
     };

@@ -46,6 +46,15 @@ impl MarkovLogic {
         Ok(model.with_hidden(&hidden)?.with_targets(targets))
     }
 
+    pub(in crate::job) fn stored(&self) -> Result<StoredNetwork> {
+        if self.semantics == Semantics::Alchemy {
+            let cause = "a model file cannot say that its weights are shared among clauses, as Alchemy's are";
+            return Err(Error::input(cause, "keep the rule file itself"));
+        }
+        let weights = Vec::from_iter(self.weights().map(|(_, weight)| weight));
+        StoredNetwork::new(&self.program, &self.roles, &self.mapping, &weights)
+    }
+
     /// With just these predicates hidden: all their atoms are unknown, and are summed out. One that
     /// was queried is no longer predicted, and one that is no longer hidden becomes evidence.
     pub fn with_hidden(mut self, hidden: &[impl AsRef<str>]) -> Result<Self> {

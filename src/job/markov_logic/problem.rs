@@ -24,8 +24,7 @@ pub(super) struct Problem<'a> {
     mapping: &'a Mapping,
     pub worlds: Vec<World>,
     pub semantics: Semantics,
-    /// The facts that the rules include, as a `.db` file.
-    facts: String,
+
     /// The files that `#include` names.
     pub included: Vec<PathBuf>,
     /// The starting weights.
@@ -76,7 +75,7 @@ impl<'a> Problem<'a> {
         }
         let reading = Reading { mapping, roles: &roles, needs_labels: true };
         let mut worlds = World::read_all(&program, reading, train)?;
-        let facts = World::read_all(&program, reading, &[[]])?[0].to_text(&program, true);
+
         let mut included = program.included().to_vec();
         included.extend(worlds.iter().flat_map(|world| world.included.iter().cloned()));
         included.sort_unstable();
@@ -119,7 +118,6 @@ impl<'a> Problem<'a> {
             mapping,
             worlds,
             semantics,
-            facts,
             included,
             start,
             has_start,
@@ -136,21 +134,14 @@ impl<'a> Problem<'a> {
         self.roles.names(&self.program, role).into_iter().map(String::from).collect()
     }
 
-    pub fn stored(&self, weights: &[f64]) -> StoredNetwork {
-        StoredNetwork {
-            rules: self.program.with_weights(weights),
-            facts: self.facts.clone(),
-            query: self.names(Role::Query),
-            hidden: self.names(Role::Hidden),
-            targets: self.roles.targets,
-            mapping: self.mapping.clone(),
-        }
+    pub fn stored(&self, weights: &[f64]) -> Result<StoredNetwork> {
+        StoredNetwork::new(&self.program, &self.roles, self.mapping, weights)
     }
 
     /// The model with these weights, read back as a stored one is.
     pub fn model(&self, weights: &[f64]) -> Result<MarkovLogic> {
         let name = self.job.output.join("learned.mln");
-        MarkovLogic::restore(self.stored(weights), &name.display().to_string(), None)
+        MarkovLogic::restore(self.stored(weights)?, &name.display().to_string(), None)
     }
 
     /// Reads worlds that will be scored, so that a fault in them shows before training, not after.

@@ -80,7 +80,7 @@ pub(in crate::job) fn train(
     let rows = weights
         .iter()
         .map(|row| [Cell::Text(&row.name), row.weight.into(), Cell::Number(row.standard_error)]);
-    let stored = problem.stored(&fit.minimum.weights);
+    let stored = problem.stored(&fit.minimum.weights)?;
     let (mut rules, facts) = (stored.rules.clone(), stored.facts.clone());
     let mut files = vec![
         (model_file::FILE_NAME, model_file::encode(&Stored::Network(stored))),

@@ -1,6 +1,7 @@
 //! A trained model of either family, and opening one.
 
 mod export;
+mod storage;
 
 use std::path::Path;
 
@@ -27,23 +28,7 @@ impl Model {
     /// own, and a rule file needs them. A hidden predicate that it names is no longer hidden.
     pub fn open(path: impl AsRef<Path>, query: Option<&[String]>) -> Result<Self> {
         let path = path.as_ref();
-        let fail = |cause: &str, remedy: &str| Err(Error::input(cause, remedy).at(path.display()));
-        match (Opened::read(path)?, query) {
-            (Opened::Rules(rules), Some(query)) => {
-                MarkovLogic::from_rules(&rules, query).map(Self::MarkovLogic)
-            }
-            (Opened::Rules(_), None) => fail(
-                "a rule file does not say which predicates to predict",
-                "name them with --query, as in --query Smokes,Cancer",
-            ),
-            (Opened::Network(name, stored), _) => {
-                MarkovLogic::restore(stored, &name, query).map(Self::MarkovLogic)
-            }
-            (Opened::Crf(_), Some(_)) => {
-                fail("this model is a CRF, which has no predicates", "remove --query")
-            }
-            (Opened::Crf(model), None) => Ok(Self::Crf(model)),
-        }
+        Opened::read(path)?.with_query(query).map_err(|error| error.or_at(path.display()))
     }
 }
 
@@ -62,10 +47,33 @@ impl Opened {
             return Source::read(path).map(Self::Rules);
         }
         let (name, bytes) = model_file::read(path)?;
-        if model_file::is_crfsuite(&bytes) {
-            return Crf::from_crfsuite(&bytes, &name).map(Self::Crf);
+        Self::decode(&bytes, name)
+    }
+
+    fn with_query(self, query: Option<&[String]>) -> Result<Model> {
+        match (self, query) {
+            (Self::Rules(rules), Some(query)) => {
+                MarkovLogic::from_rules(&rules, query).map(Model::MarkovLogic)
+            }
+            (Self::Rules(_), None) => Err(Error::input(
+                "a rule file does not say which predicates to predict",
+                "name them with --query, as in --query Smokes,Cancer",
+            )),
+            (Self::Network(name, stored), _) => {
+                MarkovLogic::restore(stored, &name, query).map(Model::MarkovLogic)
+            }
+            (Self::Crf(_), Some(_)) => {
+                Err(Error::input("this model is a CRF, which has no predicates", "remove --query"))
+            }
+            (Self::Crf(model), None) => Ok(Model::Crf(model)),
         }
-        Ok(match model_file::decode(&bytes, &name)? {
+    }
+
+    fn decode(bytes: &[u8], name: String) -> Result<Self> {
+        if model_file::is_crfsuite(bytes) {
+            return Crf::from_crfsuite(bytes, &name).map(Self::Crf);
+        }
+        Ok(match model_file::decode(bytes, &name)? {
             Stored::MarkovLogic { rules, query } => {
                 Self::Network(name, StoredNetwork { rules, query, ..StoredNetwork::default() })
             }
