@@ -2,8 +2,8 @@
 //!
 //! Both are log-linear: a world or a labelling `x` has the probability `exp(sum of w_i n_i(x)) / Z`,
 //! where `n_i` counts a formula's true groundings or a feature's occurrences. To train a model,
-//! [`load`](Job::load) a [`Job`] and call [`train`]. To use one, [`open`](Model::open) a [`Model`],
-//! or make a network from weighted rules:
+//! give a [`Trainer`] data in memory, or [`load`](Job::load) a [`Job`] and call [`train`]. To use
+//! one, [`open`](Model::open) a [`Model`], or make a network from weighted rules:
 //!
 //! ```
 //! use markov_trainer::{Inference, MarkovLogic, Source};
@@ -36,10 +36,17 @@ mod report;
 mod source;
 
 pub use cluster::Transport;
-pub use crf::{Feature, Instance, Token};
+pub use crf::{Feature, InputSettings, Instance, Scheme, Token};
 pub use error::{Error, ErrorKind, Result};
 pub use infer::{Diagnostics, Estimate, Layout, Method};
-pub use job::*;
+pub use job::{
+    Accuracy, Annotation, Check, Comparison, ComparisonPlan, ComparisonRow, Contents, Contribution,
+    Cost, Crf, Declaration, Decoded, Event, Expectations, Explanation, ExportFormat, FoldResult,
+    Gradient, Inference, Inspection, Job, LabelWeights, MarkovLogic, Model, MostProbable,
+    Optimizer, Part, PredicateRole, Prediction, Progress, RuleCount, Run, Scores, Seconds, Sizes,
+    Spread, Summary, Sweep, TableColumns, Tagging, Trainer, Trial, TrialStatus, Weight, check,
+    collect, compare, export, gradient, inspect, run_trials, train,
+};
 pub use mln::{Facts, Semantics, Targets};
 pub use optim::{Iteration, StopReason};
 pub use report::{AtomScores, LabelScore, LabelScores};

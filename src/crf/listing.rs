@@ -1,7 +1,10 @@
-//! A model's weights by label, for people to read.
+//! A model's largest weights, and its weights by label, for people to read.
+
+use rayon::prelude::*;
 
 use super::corpus::{NODES, PAIRS};
-use super::field::Field;
+use super::field::{Field, Piece, weight_name};
+use crate::math::Strongest;
 
 /// The weight of one label followed by another, if there is one.
 pub(crate) type PairWeight<'a> = Box<dyn Fn(usize, usize) -> Option<f64> + 'a>;
@@ -18,21 +21,24 @@ impl Field {
 
     /// For each label, the features of its `count` largest weights other than zero, largest first.
     pub fn strongest_by_label(&self, count: usize) -> Vec<Vec<(usize, f64)>> {
-        let mut all = vec![Vec::<(usize, f64)>::new(); self.shape.labels];
-        let mut floors = vec![0.0; self.shape.labels];
-        self.node_weights().for_each(|(feature, label, weight)| {
-            if weight.abs() > floors[label] {
-                let best = &mut all[label];
-                best.insert(
-                    best.partition_point(|other| other.1.abs() >= weight.abs()),
-                    (feature, weight),
-                );
-                best.truncate(count);
-                floors[label] =
-                    best.last().filter(|_| best.len() == count).map_or(0.0, |last| last.1.abs());
-            }
-        });
-        all
+        let mut all = vec![Strongest::new(count); self.shape.labels];
+        let weights = self.node_weights().filter(|weight| weight.2 != 0.0);
+        weights.for_each(|(feature, label, weight)| all[label].offer(weight, || feature));
+        all.into_iter().map(Strongest::finish).collect()
+    }
+
+    /// The names of the `count` largest weights that join at least this many labels, largest first.
+    pub fn strongest(&self, count: usize, least_labels: usize) -> Vec<(String, f64)> {
+        let search = |piece: &Piece| {
+            let mut strongest = Strongest::new(count);
+            self.list(piece, |position, feature, labels| {
+                if labels.len() >= least_labels {
+                    strongest.offer(self.weights[position], || weight_name(feature, labels));
+                }
+            });
+            strongest.finish()
+        };
+        Strongest::among(count, self.pieces().par_iter().flat_map_iter(search).collect::<Vec<_>>())
     }
 
     /// The plain transitions, which have no name, and then the features of pairs, commonest first.

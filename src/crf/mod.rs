@@ -29,7 +29,7 @@ pub(crate) use estimate::LossEstimate;
 pub(crate) use field::{Field, Piece, weight_name};
 pub(crate) use graph::{Request, Solver};
 pub(crate) use input::{Annotator, Categorical, Format, Kind, Recipe};
-pub use input::{Feature, Instance, Token};
+pub use input::{Feature, InputSettings, Instance, Token};
 pub(crate) use interchange::CRFSUITE_MAGIC;
 pub(crate) use listing::PairWeight;
 pub(crate) use names::Names;

@@ -12,7 +12,9 @@ use super::progress::{Event, Progress};
 use super::results::{Summary, Weight};
 use super::settings::{KINDS, name_of};
 use super::{folder, model_file};
+use crate::crf::InputSettings;
 use crate::error::Result;
+use crate::math::Strongest;
 
 /// How many weights are listed unless the caller says: in all, and for each label.
 const USUAL_TOP: usize = 10;
@@ -96,26 +98,6 @@ pub struct TableColumns {
     pub truth: Option<String>,
 }
 
-/// How a CRF turns its input into features.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct InputSettings {
-    /// The training data's format, as a job file spells it.
-    pub format: &'static str,
-    /// For columns and CoNLL-U: `built-in`, or `custom` if the job gave one.
-    pub template: Option<&'static str>,
-    /// In column input, how many columns precede the label.
-    pub input_columns: Option<usize>,
-    /// The label's column, if the job named it.
-    pub label: Option<String>,
-    /// The CSV column that names each row's sequence.
-    pub sequence: Option<String>,
-    /// The CSV columns that hold numbers.
-    pub numeric: Vec<String>,
-    /// The CSV columns that hold categories.
-    pub categorical: Vec<String>,
-}
-
 /// A label of a CRF, and the features that speak most for or against it.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -144,9 +126,8 @@ pub fn inspect(
         Model::MarkovLogic(model) => {
             let semantics = job.as_ref().and_then(|job| job["model"]["semantics"].as_str());
             let values = Vec::from_iter(model.weights().map(|(_, weight)| weight));
-            let mut strongest = Strongest::new(top);
-            model.weights().for_each(|(rule, weight)| strongest.offer(weight, || rule.into()));
-            (None, counts(&values), strongest.finish(), model.contents(semantics))
+            let strongest = Strongest::among(top, model.weights()).into_iter().map(Weight::plain);
+            (None, counts(&values), strongest.collect(), model.contents(semantics))
         }
         Model::Crf(model) => {
             let (values, strongest) = (counts(model.weight_values()), model.strongest(top));
@@ -178,40 +159,4 @@ fn record<T, Fault: Display>(
     };
     progress(Event::Warning(&format!("{} is left out: {}", path.display(), cause.trim_end())));
     None
-}
-
-/// Keeps the weights of the largest size among those offered, and the first among equals.
-#[derive(Clone)]
-pub(super) struct Strongest {
-    most: usize,
-    kept: Vec<Weight>,
-    /// No weight of this size or less can be among the strongest.
-    floor: f64,
-}
-
-impl Strongest {
-    pub fn new(most: usize) -> Self {
-        Self { most, kept: Vec::new(), floor: f64::NEG_INFINITY }
-    }
-
-    pub fn offer(&mut self, weight: f64, name: impl FnOnce() -> String) {
-        if weight.abs() > self.floor {
-            self.kept.push(Weight { name: name(), weight, standard_error: None });
-            if self.kept.len() / 2 > self.most {
-                self.prune();
-                self.floor = self.kept.last().map_or(f64::INFINITY, |last| last.weight.abs());
-            }
-        }
-    }
-
-    fn prune(&mut self) {
-        self.kept.sort_by(|left, right| right.weight.abs().total_cmp(&left.weight.abs()));
-        self.kept.truncate(self.most);
-    }
-
-    /// Largest first.
-    pub fn finish(mut self) -> Vec<Weight> {
-        self.prune();
-        self.kept
-    }
 }

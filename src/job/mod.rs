@@ -31,11 +31,12 @@ mod trainer;
 mod trials;
 
 pub use comparison::{Accuracy, Comparison, ComparisonPlan, ComparisonRow, Cost, Part};
-pub use crf::*;
-#[allow(unused_imports)]
-pub use inspection::*;
-pub use markov_logic::*;
-pub use model::*;
+pub use crf::{Annotation, Crf, Decoded, Tagging};
+pub use inspection::{Contents, Declaration, Inspection, LabelWeights, TableColumns, inspect};
+pub use markov_logic::{
+    Contribution, Expectations, Explanation, MarkovLogic, MostProbable, Prediction,
+};
+pub use model::{ExportFormat, Model, export};
 pub use progress::{Event, Progress};
 pub use results::{
     Check, Gradient, PredicateRole, RuleCount, Run, Scores, Seconds, Sizes, Summary, Weight,

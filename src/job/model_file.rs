@@ -78,6 +78,11 @@ pub(super) fn damaged(name: &str) -> Error {
 /// The name and the bytes of a model file, or of the one in a run folder.
 pub(super) fn read(path: &Path) -> Result<(String, Vec<u8>)> {
     let file = if path.is_dir() { path.join(FILE_NAME) } else { path.into() };
+    if path.is_dir() && !file.exists() {
+        let cause = format!("this folder has no {FILE_NAME}");
+        return Err(Error::input(cause, "give the folder that training named as its results")
+            .at(path.display()));
+    }
     let name = file.display().to_string();
     let bytes = std::fs::read(&file).map_err(|error| unreadable(&name, &error))?;
     Ok((name, bytes))

@@ -32,6 +32,12 @@ pub struct Weight {
     pub standard_error: Option<f64>,
 }
 
+impl Weight {
+    pub(super) fn plain((name, weight): (impl Into<String>, f64)) -> Self {
+        Self { name: name.into(), weight, standard_error: None }
+    }
+}
+
 /// The scores of either family of model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]

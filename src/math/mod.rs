@@ -7,11 +7,13 @@ pub(crate) mod linear;
 pub(crate) mod random;
 pub(crate) mod real;
 mod rows;
+mod strongest;
 pub(crate) mod vectors;
 
 pub(crate) use curvature::{Basis, Curvature, DENSE_LIMIT, Purpose};
 pub(crate) use draws::Draws;
 pub(crate) use rows::Rows;
+pub(crate) use strongest::Strongest;
 
 /// The largest weight that an input may give. Samplers add weights up in `f32`, which must not overflow.
 pub(crate) const LARGEST_WEIGHT: f64 = 1e12;

@@ -124,15 +124,15 @@ fn observed_and_expected_counts_match_the_closed_form() {
         let run = folder.train(&[&format!("train.optimizer={optimizer}"), "train.l2=3"]);
         let page = folder.read("run/report.html");
         let counts = rows(section(&page, "Observed and expected counts"));
-        assert_eq!([&counts[0][1], &counts[1][1]], ["3", "4"]);
+        assert_eq!([&counts[0][1..3], &counts[1][1..3]], [["false", "2"], ["false", "1"]]);
         for (row, rule) in counts.iter().zip(&run.weights) {
-            assert_close(row[2].parse().unwrap(), 5.0 / (1.0 + (-rule.weight).exp()), 0.051);
+            assert_close(row[3].parse().unwrap(), 5.0 / (1.0 + rule.weight.exp()), 0.051);
         }
     }
     folder.train(&["train.objective=pseudo-likelihood"]);
     assert_eq!(
-        rows(section(&folder.read("run/report.html"), "Observed and expected counts"))[1][1..3],
-        ["4", "–"]
+        rows(section(&folder.read("run/report.html"), "Observed and expected counts"))[1][2..4],
+        ["1", "–"]
     );
 }
 

@@ -10,6 +10,7 @@ mod columns;
 mod conllu;
 mod crfsuite;
 mod csv;
+mod description;
 mod format;
 mod header;
 mod jsonl;
@@ -28,6 +29,7 @@ mod writers;
 
 pub(crate) use annotator::Annotator;
 pub(super) use builder::BIAS;
+pub use description::InputSettings;
 pub(crate) use format::{Categorical, Format, Kind};
 pub use memory::{Feature, Instance, Token};
 pub(crate) use recipe::Recipe;

@@ -22,12 +22,12 @@ use crate::source::Source;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Recipe {
     kind: Kind,
-    format: Format,
+    pub(super) format: Format,
     /// Without one, words get the built-in features.
-    template: Option<Template>,
-    schema: Schema,
+    pub(super) template: Option<Template>,
+    pub(super) schema: Schema,
     /// In column input, how many columns precede the label.
-    inputs: Option<usize>,
+    pub(super) inputs: Option<usize>,
     /// In place of the format's own.
     #[serde(skip)]
     pub(super) piece_size: Option<usize>,

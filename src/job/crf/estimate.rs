@@ -1,7 +1,7 @@
 //! The gradient of a CRF job's loss at its starting weights, by any method and on any instances.
 
-use super::model::weight_name;
 use super::problem::Problem;
+use crate::crf::weight_name;
 use crate::crf::{Kind, LossEstimate};
 use crate::error::{Error, Result};
 use crate::infer::Method;

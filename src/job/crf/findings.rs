@@ -67,15 +67,22 @@ impl<'a> Outcome<'a> {
         let labels = Vec::from_iter(self.data.labels.iter());
         let is_wrong =
             |&instance: &usize| corpus.nodes(instance).any(|node| self.missed(node).is_some());
-        let mistakes = Vec::from_iter((0..corpus.len()).filter(is_wrong).take(MOST_STRIPS));
-        // Neighbours are often alike, so these are spread over the data.
-        let spread = Vec::from_iter((0..corpus.len()).step_by(corpus.len().div_ceil(MOST_STRIPS)));
+        // Neighbours are often alike, so pictures come from all over. Words must be read again.
+        let spread = |all: Vec<usize>| {
+            Vec::from_iter(all.iter().copied().step_by(all.len().div_ceil(MOST_STRIPS).max(1)))
+        };
+        let wrong = (0..corpus.len()).filter(is_wrong);
+        let mistakes = if pixels.is_some() {
+            spread(wrong.collect())
+        } else {
+            wrong.take(MOST_STRIPS).collect()
+        };
         html! {
             @if pixels.is_some() {
-                (page::strips("Predictions", &format!("From all over the {name} data. {KEY}"), &self.strips(field, pixels, &spread)))
+                (page::strips("Predictions", &format!("From the {name} data. {KEY}"), &self.strips(field, pixels, &spread((0..corpus.len()).collect()))))
             }
             (page::label_scores(name, &self.scores, &labels, (0..corpus.labels.len()).filter_map(|node| self.pair(node))))
-            (page::strips("Some mistakes", &format!("The first in the {name} data. {KEY}"), &self.strips(field, pixels, &mistakes)))
+            (page::strips("Some mistakes", &format!("From the {name} data. {KEY}"), &self.strips(field, pixels, &mistakes)))
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod annotation;
 mod comparison;
+mod contents;
 mod decoding;
 mod estimate;
 mod findings;
@@ -19,4 +20,3 @@ pub(super) use self::comparison::compare;
 pub use self::decoding::Decoded;
 pub(super) use self::folds::InstanceFolds;
 pub use self::model::Crf;
-pub use crate::crf::Scheme;

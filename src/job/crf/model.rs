@@ -2,12 +2,10 @@
 
 use std::path::PathBuf;
 
-use rayon::prelude::*;
-
 use super::held_out::HeldOut;
 use super::table::weights_table;
-pub(super) use crate::crf::weight_name;
-use crate::crf::{Field, Piece, Scheme, StoredField};
+
+use crate::crf::{Field, Scheme, StoredField};
 use crate::error::Result;
 use crate::job::model_file::{self, Stored};
 use crate::job::progress::{Progress, report_chains};
@@ -82,28 +80,6 @@ impl Crf {
 
     /// Its `count` weights of the largest size, largest first.
     pub fn strongest(&self, count: usize) -> Vec<Weight> {
-        let field = &self.0;
-        let mut sizes: Vec<f64> = field.weights.iter().map(|weight| -weight.abs()).collect();
-        let Some(last) = count.min(sizes.len()).checked_sub(1) else { return Vec::new() };
-        let least = -*sizes.select_nth_unstable_by(last, f64::total_cmp).1;
-        let search = |piece: &Piece| {
-            let (mut found, mut ties) = (Vec::new(), 0);
-            field.list(piece, |position, feature, labels| {
-                let weight = field.weights[position];
-                ties += usize::from(weight.abs() == least);
-                if weight.abs() > least || (weight.abs() == least && ties <= count) {
-                    found.push(Weight {
-                        name: weight_name(feature, labels),
-                        weight,
-                        standard_error: None,
-                    });
-                }
-            });
-            found
-        };
-        let mut found: Vec<Weight> = field.pieces().par_iter().flat_map_iter(search).collect();
-        found.sort_by(|left, right| right.weight.abs().total_cmp(&left.weight.abs()));
-        found.truncate(count);
-        found
+        self.0.strongest(count, 0).into_iter().map(Weight::plain).collect()
     }
 }

@@ -1,7 +1,5 @@
 //! A CRF's weights as a CSV table.
 
-mod contents;
-
 use rayon::prelude::*;
 
 use crate::crf::{Field, Piece};

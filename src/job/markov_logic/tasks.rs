@@ -123,7 +123,7 @@ fn counts(problem: &Problem, excess: Option<Vec<f64>>, is_finished: bool) -> Vec
     let groundings = is_finished.then(|| check::groundings(problem).ok()).flatten();
     let soft = problem.program.rules.iter().enumerate().filter(|(_, rule)| !rule.is_hard());
     let counts = soft.enumerate().map(|(weight, (number, rule))| Counts {
-        observed: groundings.as_ref().and_then(|all| all[number].1),
+        groundings: groundings.as_ref().and_then(|all| Some((all[number].0, all[number].1?))),
         excess: excess.as_ref().filter(|_| !rule.is_fixed()).map(|all| all[weight]),
     });
     counts.collect()

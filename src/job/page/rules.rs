@@ -3,40 +3,46 @@
 use maud::{Markup, html};
 
 use crate::job::results::Weight;
+use crate::math::Strongest;
 use crate::report::numbers::brief;
 use crate::report::page::{bar, cell, name, rest, section, table};
 use crate::report::{Curves, Line, Plot, Scale};
 
+const FEW_RULES: usize = 20;
 const MOST_RULES: usize = 200;
 const MOST_DOTS: usize = 1000;
 /// In standard errors: a 95% interval.
 const WHISKER: f64 = 1.96;
 
-/// A soft rule's true groundings in the training data.
+/// A soft rule's groundings in the training data.
 #[derive(Clone, Copy)]
 pub(in crate::job) struct Counts {
-    /// Unknown if unknown atoms have a say.
-    pub observed: Option<f64>,
-    /// How many more the model expects, which is the likelihood's gradient.
+    /// How many there are and how many are true, unless unknown atoms have a say.
+    pub groundings: Option<(f64, f64)>,
+    /// How many more the model expects to be true, which is the likelihood's gradient.
     pub excess: Option<f64>,
 }
 
 impl Counts {
-    fn expected(self) -> Option<f64> {
-        Some(self.observed? + self.excess?)
+    /// Which groundings are counted, how many there are, and the excess. Nearly all those of an
+    /// implication are true only since its condition is false, so the rarer kind says more.
+    fn rarer(self) -> (&'static str, Option<f64>, Option<f64>) {
+        match self.groundings {
+            Some((all, truths)) if 2.0 * truths > all => {
+                ("false", Some(all - truths), self.excess.map(|excess| -excess))
+            }
+            known => ("true", known.map(|(_, truths)| truths), self.excess),
+        }
     }
 }
 
-/// The positions of the largest weights, in the rule file's order if that is all of them.
+/// The positions of the largest weights; or of all, in the rule file's order, if they are few.
 fn strongest(weights: &[Weight], most: usize) -> Vec<usize> {
-    let mut order = Vec::from_iter(0..weights.len());
-    if order.len() > most {
-        order.sort_by(|&left, &right| {
-            weights[right].weight.abs().total_cmp(&weights[left].weight.abs())
-        });
-        order.truncate(most);
+    if weights.len() <= FEW_RULES {
+        return (0..weights.len()).collect();
     }
-    order
+    let all = weights.iter().map(|row| row.weight).enumerate();
+    Strongest::among(most, all).into_iter().map(|(rule, _)| rule).collect()
 }
 
 pub(in crate::job) fn rules(weights: &[Weight], counts: &[Counts]) -> Markup {
@@ -69,38 +75,43 @@ pub(in crate::job) fn rules(weights: &[Weight], counts: &[Counts]) -> Markup {
 }
 
 fn observed_and_expected(weights: &[Weight], counts: &[Counts], shown: &[usize]) -> Markup {
-    let count = |count: Option<f64>| cell(count.map(|count| format!("{:.1}", count + 0.0)));
     let row = |&rule: &usize| {
-        let own = counts[rule];
-        vec![
-            name(&weights[rule].name),
-            cell(own.observed.map(|count| count.round() as u128)),
-            count(own.expected()),
-            cell(own.excess.map(|excess| brief(excess, 2))),
-        ]
+        let (kind, observed, excess) = counts[rule].rarer();
+        let expected =
+            observed.zip(excess).map(|(observed, excess)| format!("{:.1}", observed + excess));
+        let cells = [
+            Some(kind.into()),
+            observed.map(|count| format!("{:.0}", count + 0.0)),
+            expected,
+            excess.map(|excess| brief(excess, 2)),
+        ];
+        [name(&weights[rule].name)].into_iter().chain(cells.map(cell)).collect()
     };
     // One more, so that a count of zero has a place on logarithmic axes.
-    let dot = |rule: usize| Some((1.0 + counts[rule].observed?, 1.0 + counts[rule].expected()?));
+    let dot = |rule: usize| {
+        let (_, observed, excess) = counts[rule].rarer();
+        Some((1.0 + observed?, 1.0 + observed? + excess?))
+    };
     let dots = Vec::from_iter(strongest(weights, MOST_DOTS).into_iter().filter_map(dot));
     let note = match counts.iter().any(|counts| counts.excess.is_some()) {
         true => {
-            "True groundings in the training data, and as the model expects them. At the optimum only the penalty and any sampling noise make an excess. A rule with unknown atoms has no observed count."
+            "A rule's true or false groundings, whichever are fewer, in the training data, and as the model expects them. At the optimum only the penalty and any sampling noise make an excess. A rule with unknown atoms has no observed count."
         }
         false => {
-            "True groundings in the training data. Expected counts come only from a finished fit of the likelihood."
+            "A rule's true or false groundings, whichever are fewer, in the training data. Expected counts come only from a finished fit of the likelihood."
         }
     };
     let plot = (!dots.is_empty()).then(|| Plot {
-        title: "Each rule's true groundings",
+        title: "Each rule's groundings",
         across: ("observed + 1", Scale::Logarithmic),
         up: ("expected + 1", Scale::Logarithmic),
         lines: vec![(String::new(), Line::Dots(dots)), ("equal".into(), Line::Diagonal)],
     });
     let body = html! {
         @if let Some(plot) = plot { div.pair { (plot.to_figure()) } }
-        details open[shown.len() <= 20] {
+        details open[shown.len() <= FEW_RULES] {
             summary { "By rule" }
-            (table(&["rule", "observed", "expected", "excess"], shown.iter().map(row)))
+            (table(&["rule", "counting", "observed", "expected", "excess"], shown.iter().map(row)))
         }
     };
     section("Observed and expected counts", note, body)

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use maud::{Markup, html};
 
-use crate::job::trials::{Spread, Sweep, Trial};
+use crate::job::trials::{FoldResult, Spread, Sweep, Trial};
 use crate::report::page::{cell, name, rest, section, table};
 use crate::report::{Line, Plot, Scale};
 
@@ -39,12 +39,37 @@ pub(super) fn sweep(sweep: &Sweep) -> Markup {
         div.pair { @for key in 0..keys.len().min(MOST_PLOTS) { @if let Some(plot) = against(sweep, &keys, key) { (plot) } } }
         (table(&Vec::from_iter(headings.chain(["converged"])), shown.iter().map(row)))
         (rest(shown.len(), sweep.trials.len(), "trials, the best,", "sweep.csv"))
+        @if let Some(best) = sweep.best.map(|number| &sweep.trials[number - 1]).filter(|best| best.folds.len() > 1) { (folds(sweep, best)) }
     };
     let note = format!(
         "Means over the folds, give or take one standard deviation. The best by {} was then trained on all the training data, and the rest of this page is about that model.",
         sweep.score
     );
     section("Sweep", &note, body)
+}
+
+fn folds(sweep: &Sweep, best: &Trial) -> Markup {
+    let row = |(fold, number): (&FoldResult, usize)| {
+        let scores = sweep
+            .scores
+            .iter()
+            .map(|name| cell(fold.scores.get(name).map(|score| format!("{score:.4}"))));
+        [html! { (number) }]
+            .into_iter()
+            .chain(scores)
+            .chain([html! { (fold.stop_reason) }])
+            .collect()
+    };
+    let headings = ["fold"]
+        .into_iter()
+        .chain(sweep.scores.iter().map(String::as_str))
+        .chain(["stopped since"]);
+    html! {
+        details open[sweep.trials.len() == 1] {
+            summary { "The best trial's folds" }
+            (table(&Vec::from_iter(headings), best.folds.iter().zip(1..=MOST_TRIALS).map(row)))
+        }
+    }
 }
 
 fn spread(spread: &Spread) -> String {

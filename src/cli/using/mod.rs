@@ -17,26 +17,26 @@ use super::tables;
 
 const PREDICT: &str = "\
 Examples:
-  trainer predict --model runs/words datasets/toys/words-test.csv --marginals --explain
-  trainer predict --model runs/conll2000 partly-labelled.jsonl --keep-labels --scheme bio
-  trainer predict --model runs/smokers datasets/smokers/evidence.db --output answers.csv";
+  trainer predict --model runs/tagger new.txt --marginals --explain
+  trainer predict --model runs/chunker partly-labelled.jsonl --keep-labels --scheme bio
+  trainer predict --model rules.mln --query Cancer evidence.db --output answers.csv";
 
 const EVALUATE: &str = "\
 Examples:
-  trainer evaluate --model runs/words datasets/toys/words-test.csv
+  trainer evaluate --model runs/tagger test.txt
   trainer evaluate --model chunker.crfsuite test.jsonl --scheme bio --json
-  trainer evaluate --model runs/churn datasets/toys/churn/test";
+  trainer evaluate --model runs/network first-world.db second-world.db";
 
 const EXPORT: &str = "\
 Examples:
-  trainer export --model runs/conll2000 --format crfsuite --output chunker.crfsuite
+  trainer export --model runs/chunker --format crfsuite --output chunker.crfsuite
   trainer export --model chunker.crfsuite --format csv --output weights.csv
-  trainer export --model runs/smokers --format mln --output -";
+  trainer export --model runs/network --format mln --output -";
 
 const SAMPLE: &str = "\
 Examples:
-  trainer sample --model runs/smokers datasets/smokers/evidence.db --seed 1
-  trainer sample --model runs/smokers datasets/smokers/evidence.db --count 10 --output worlds";
+  trainer sample --model runs/network evidence.db --seed 1
+  trainer sample --model runs/network evidence.db --count 10 --output worlds";
 
 #[derive(Subcommand)]
 pub enum Command {
