@@ -92,7 +92,7 @@ impl History {
 
     /// The penalty on this rank's part of the weights.
     pub fn own_penalty(&self) -> Penalty {
-        self.penalty.from_weight(self.parts.own().start)
+        self.penalty.starting_at(self.parts.own().start)
     }
 
     /// `diagonal` is whole.

@@ -79,7 +79,7 @@ impl Penalty {
     }
 
     /// For a vector that starts at this weight.
-    pub fn from_weight(self, first: usize) -> Self {
+    pub fn starting_at(self, first: usize) -> Self {
         Self {
             exempt: (self.exempt.0.saturating_sub(first), self.exempt.1.saturating_sub(first)),
             ..self
