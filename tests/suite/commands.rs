@@ -38,6 +38,7 @@ fn training_writes_the_run_folder_a_summary_and_plain_progress() {
             "job.toml",
             "learned.mln",
             "model.bin",
+            "report.html",
             "summary.json",
             "weights.csv"
         ]
