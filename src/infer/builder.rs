@@ -8,7 +8,8 @@ use indexmap::IndexSet;
 use rayon::prelude::*;
 
 use super::circuit::Circuit;
-use super::network::{Class, Literal, Network, Term};
+use super::literal::Literal;
+use super::network::{Class, Network, Term};
 use crate::math::Rows;
 
 /// Clauses are binned by their first atom, and each bin is sorted and merged by one task.

@@ -1,6 +1,6 @@
 //! Ground formulas that have no short form as clauses: what quantifiers and blocks become.
 
-use super::network::Literal;
+use super::literal::Literal;
 
 /// A formula with its negations on its atoms. An empty `Any` is false, and an empty `All` true.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -1,7 +1,8 @@
 //! Connected components: sets of atoms that share no clause with the rest, and so are independent.
 
 use super::circuit::Circuit;
-use super::network::{Literal, Network};
+use super::literal::Literal;
+use super::network::Network;
 use crate::math::Rows;
 
 /// A component's clauses and classes, and its circuits with their positions among those.
@@ -49,6 +50,16 @@ impl<'a> Components<'a> {
 
     pub fn len(&self) -> usize {
         self.atoms.len()
+    }
+
+    /// The atoms of these components, end to end.
+    pub fn atoms_of(&self, components: &[usize]) -> Vec<u32> {
+        components.iter().flat_map(|&component| &self.atoms[component]).copied().collect()
+    }
+
+    /// The number of a component's atoms and clauses together.
+    pub fn size(&self, component: usize) -> usize {
+        self.atoms[component].len() + self.clauses[component].len()
     }
 
     /// A description of a component that is equal for components of the same shape and weights.

@@ -1,7 +1,8 @@
 //! A network with some of its atoms fixed.
 
 use super::builder::{ClauseSink, Owner};
-use super::network::{Class, Conflict, Constraint, Literal, Network};
+use super::literal::Literal;
+use super::network::{Class, Conflict, Constraint, Network};
 
 pub(crate) struct Conditioned {
     /// Over the atoms that are still free.

@@ -53,7 +53,7 @@ impl Diagnostics {
             temperatures: 1,
             is_trapped: false,
         };
-        for spread in spreads.into_iter().filter(|spread| spread.variance >= LEAST_VARIANCE) {
+        for spread in spreads.into_iter().filter(Spread::is_judged) {
             found.converged &= !spread.is_slow();
             found.r_hat = found.r_hat.max(spread.r_hat(length));
             found.effective_samples = found

@@ -3,8 +3,9 @@
 use rayon::prelude::*;
 
 use super::components::Components;
+use super::method::Method;
 use super::network::Network;
-use super::partition::{Method, Plan, atoms_of, shapes};
+use super::plan::{Plan, shapes};
 
 /// Unless it was asked for, enumeration may take about this many nanoseconds on one component.
 const LONGEST_ENUMERATION: u64 = 20_000_000_000;
@@ -53,7 +54,7 @@ impl Division {
             members.sort_unstable();
             Subnetwork {
                 network: components.extract(&members),
-                atoms: atoms_of(&components, &members),
+                atoms: components.atoms_of(&members),
             }
         };
         Self {

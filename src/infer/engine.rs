@@ -4,8 +4,11 @@
 use rayon::prelude::*;
 
 use super::diagnostics::Diagnostics;
+use super::estimate::Estimate;
+use super::method::{Layout, Method};
 use super::network::Network;
-use super::partition::{ExactPart, Layout, Method, Obstacle, Partition};
+use super::partition::Partition;
+use super::plan::{ExactPart, Obstacle};
 use super::sample::{Effort, Labour, SavedShard, Shard, Start};
 use super::satisfy;
 use crate::math::lanes::LANES;
@@ -25,15 +28,6 @@ const MOST_WORDS: u64 = 64;
 /// Fewer exact components than this are not worth a task.
 const LEAST_PARTS: usize = 16;
 
-/// A probability, with the standard error that sampling left in it.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Estimate {
-    /// The probability that the atom is true.
-    pub probability: f64,
-    /// Zero where inference was exact.
-    pub standard_error: f64,
-}
-
 /// Moments of the features `v` that [`Network`] defines.
 pub(crate) struct Moments {
     /// `log sum of exp(-w.v)` over all worlds, if nothing was sampled.
@@ -47,12 +41,6 @@ pub(crate) struct Moments {
     pub diagnostics: Option<Diagnostics>,
     /// Whether a step of training can rest on them.
     pub is_usable: bool,
-}
-
-/// The standard error of each of `count` means, from vectors that are distributed like their errors.
-pub(crate) fn standard_errors(noise: &[Vec<f64>], count: usize) -> Vec<f64> {
-    let squares = |index: usize| noise.iter().fold(0.0, |sum, errors| sum + errors[index].powi(2));
-    (0..count).map(|index| (squares(index) / noise.len().max(1) as f64).sqrt()).collect()
 }
 
 pub(crate) struct Engine {
@@ -200,8 +188,11 @@ impl Engine {
         }
         let mut noise = vec![[0.0; LANES]; if self.is_exact() { 0 } else { weight_count }];
         // An event too rare to have been seen may still add about this much to a mean.
-        let unseen =
-            if let Effort::Samples(samples) = effort { (samples as f64).recip() } else { 0.0 };
+        let unseen = if let Effort::Samples(samples) = effort {
+            (samples.max(1) as f64).recip()
+        } else {
+            0.0
+        };
         for (shard, (sample, covariance)) in self.shards.iter().zip(sampled) {
             for (entries, lanes) in shard.basis().iter().zip(&sample.lane_means) {
                 let mean = lanes.iter().sum::<f64>() / LANES as f64;
@@ -212,7 +203,6 @@ impl Engine {
                     total.standard_errors[weight as usize] = unseen;
                 }
             }
-
             covariances.extend(covariance);
         }
         for (error, lanes) in total.standard_errors.iter_mut().zip(&noise) {
@@ -282,5 +272,26 @@ impl Engine {
             all.push(diagnostics);
         }
         (worlds, all.into_iter().reduce(Diagnostics::worst))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::infer::{ClauseSink, Literal, Owner};
+
+    #[test]
+    fn a_request_for_no_samples_gets_one_sweep() {
+        let engine = || {
+            let mut sink = ClauseSink::new(1);
+            sink.add(&mut vec![Literal::new(0, true)], Owner::Weight(0), 1);
+            Engine::new(ClauseSink::merge(vec![sink], 1, 1), Method::Gibbs, Key::new(0)).unwrap()
+        };
+        let weights = [3f64.ln()];
+        let (marginals, _) = engine().marginals(&weights, 0, &|_| {});
+        assert!((marginals[0].probability - 0.75).abs() < 1e-5, "{marginals:?}");
+        let [none, one] = [0, 1].map(|n| engine().moments(&weights, Effort::Samples(n), None));
+        assert!(none.means[0] > 0.0);
+        assert_eq!((none.means, none.standard_errors), (one.means, one.standard_errors));
     }
 }

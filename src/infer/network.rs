@@ -5,49 +5,9 @@
 //! integers, so any formula is a sum of clauses while remaining one feature. Where that sum would
 //! be long, as for `EXIST y P(y) ^ Q(y)`, a [`Circuit`] takes the place of a clause.
 
-use std::ops::Not;
-
 use super::circuit::Circuit;
+use super::literal::Literal;
 use crate::math::{Basis, Rows};
-
-/// An atom or its negation. The two are neighbours, so a table can be indexed by literal.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Literal(pub(super) u32);
-
-impl Literal {
-    #[inline(always)]
-    pub fn new(atom: usize, positive: bool) -> Self {
-        Self((atom as u32) << 1 | u32::from(positive))
-    }
-
-    #[inline(always)]
-    pub fn atom(self) -> usize {
-        (self.0 >> 1) as usize
-    }
-
-    #[inline(always)]
-    pub fn is_positive(self) -> bool {
-        self.0 & 1 == 1
-    }
-
-    pub fn holds_in(self, world: &[bool]) -> bool {
-        world[self.atom()] == self.is_positive()
-    }
-
-    /// The same literal under a new numbering of the atoms.
-    pub fn renumbered(self, numbers: &[u32]) -> Self {
-        Self::new(numbers[self.atom()] as usize, self.is_positive())
-    }
-}
-
-impl Not for Literal {
-    type Output = Self;
-
-    #[inline(always)]
-    fn not(self) -> Self {
-        Self(self.0 ^ 1)
-    }
-}
 
 /// How many times a clause counts toward one weight's feature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -80,8 +40,13 @@ impl Class {
 
     /// Infinite for a hard class.
     pub fn cost(&self, weights: &[f64]) -> f64 {
+        if self.is_hard() { f64::INFINITY } else { self.soft_cost(weights) }
+    }
+
+    /// Zero for a hard class.
+    pub fn soft_cost(&self, weights: &[f64]) -> f64 {
         let price = |term: &Term| term.multiplicity as f64 * weights[term.weight as usize];
-        if self.is_hard() { f64::INFINITY } else { self.terms().iter().map(price).sum() }
+        if self.is_hard() { 0.0 } else { self.terms().iter().map(price).sum() }
     }
 
     /// Its terms as a row of a sparse matrix from classes to weights.
@@ -184,13 +149,17 @@ impl Network {
         })
     }
 
+    /// For each atom, whether it is in a block.
+    pub(super) fn block_members(&self) -> Vec<bool> {
+        let mut in_block = vec![false; self.atom_count];
+        self.blocks().flatten().for_each(|&atom| in_block[atom as usize] = true);
+        in_block
+    }
+
     /// The atoms of each block, and then each other atom by itself.
     pub fn sites(&self) -> Rows<u32> {
-        let (mut sites, mut in_block) = (Rows::default(), vec![false; self.atom_count]);
-        for block in self.blocks() {
-            block.iter().for_each(|&atom| in_block[atom as usize] = true);
-            sites.push(block.iter().copied());
-        }
+        let (mut sites, in_block) = (Rows::default(), self.block_members());
+        self.blocks().for_each(|block| sites.push(block.iter().copied()));
         (0..self.atom_count)
             .filter(|&atom| !in_block[atom])
             .for_each(|atom| sites.push([atom as u32]));
@@ -242,4 +211,20 @@ impl Network {
         weights.dedup();
         weights
     }
+}
+
+/// For each atom, its place among a network's [sites](Network::sites).
+pub(super) fn site_numbers(sites: &Rows<u32>) -> Vec<u32> {
+    let mut numbers = vec![0; sites.items().len()];
+    for (atoms, site) in sites.iter().zip(0..) {
+        atoms.iter().for_each(|&atom| numbers[atom as usize] = site);
+    }
+    numbers
+}
+
+/// The basis of statistics that are themselves the features of these weights.
+pub(super) fn feature_basis(weights: &[u32]) -> Basis {
+    let mut basis = Rows::default();
+    weights.iter().for_each(|&weight| basis.push([(weight, 1.0)]));
+    basis.into()
 }

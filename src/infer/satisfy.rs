@@ -3,7 +3,8 @@
 use batsat::{BasicCallbacks, BasicSolver, Lit, SolverInterface, SolverOpts, Var, lbool};
 use rand::RngExt;
 
-use super::network::{Class, Conflict, Constraint, Literal, Network};
+use super::literal::Literal;
+use super::network::{Class, Conflict, Constraint, Network};
 use crate::math::random::Key;
 
 /// Succeeds if some world satisfies every hard clause.

@@ -6,7 +6,8 @@ use fearless_simd::Simd;
 use serde::{Deserialize, Serialize};
 
 use super::circuit::Circuit;
-use super::network::{Literal, Network};
+use super::literal::Literal;
+use super::network::Network;
 use crate::math::Rows;
 use crate::math::lanes::{TALLY_LIMIT, Tally};
 

@@ -4,8 +4,8 @@ use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
-use super::{Enumerator, LEAST_BLOCKS};
-use crate::infer::worlds::Worlds;
+use crate::infer::network::Class;
+use crate::infer::worlds::{Batches, Worlds};
 use crate::math::lanes::{LANES, vectorized};
 use crate::math::real::exp_f64;
 
@@ -20,11 +20,26 @@ pub(super) const LANE_PATTERNS: [u64; LANE_ATOMS] = [
     0xffff_0000_ffff_0000,
     0xffff_ffff_0000_0000,
 ];
+/// Fewer blocks than this are not worth a task.
+pub(super) const LEAST_BLOCKS: usize = 256;
 /// The most cells that a histogram's table may have.
 const HISTOGRAM_CELLS: usize = 1 << 20;
 
 /// An `f64` for each lane, as eight vectors.
 pub(super) type Row = [[f64; 8]; 8];
+
+/// A component's clauses, in the form in which their violations are counted.
+pub(super) struct Component {
+    pub atom_count: usize,
+    pub batches: Batches,
+    pub classes: Vec<Class>,
+}
+
+impl Component {
+    pub fn block_count(&self) -> usize {
+        1 << self.atom_count.saturating_sub(LANE_ATOMS)
+    }
+}
 
 pub(super) struct Block {
     /// For each class, the clauses violated.
@@ -66,7 +81,7 @@ impl Block {
 
 /// Computes any block of a component on demand.
 pub(super) struct Cursor<'a> {
-    component: &'a Enumerator,
+    component: &'a Component,
     worlds: Worlds,
     index: usize,
     /// One in the lanes that are worlds, which below six atoms is not all of them.
@@ -75,7 +90,7 @@ pub(super) struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(component: &'a Enumerator) -> Self {
+    pub fn new(component: &'a Component) -> Self {
         let pattern = |atom| LANE_PATTERNS.get(atom).copied().unwrap_or(0);
         let mut in_use = Row::default();
         in_use.as_flattened_mut()[..1 << component.atom_count.min(LANE_ATOMS)].fill(1.0);
@@ -119,7 +134,7 @@ impl<'a> Cursor<'a> {
 
 /// The distinct vectors of class counts and how many worlds have each, packed into blocks, if a
 /// table of all possible vectors is small, and much smaller than the set of worlds.
-pub(super) fn histogram(component: &Enumerator) -> Option<Vec<Block>> {
+pub(super) fn histogram(component: &Component) -> Option<Vec<Block>> {
     // A vector's cell is its value as a number whose digit `k` has radix `radices[k]`.
     let mut radices = vec![1; component.classes.len()];
     for (class, clauses) in component.batches.sizes() {

@@ -1,6 +1,7 @@
 //! Either exact method, as the engine sees it.
 
-use super::{ClauseTree, Enumerator};
+use super::enumerator::Enumerator;
+use super::tree::ClauseTree;
 use crate::math::Curvature;
 use crate::math::random::Key;
 

@@ -8,7 +8,8 @@ use ndarray::Array2;
 use rayon::prelude::*;
 
 use crate::infer::graph::{CliqueTree, FactorGraph};
-use crate::infer::network::{Class, Constraint, Literal, Network};
+use crate::infer::literal::Literal;
+use crate::infer::network::{Class, Constraint, Network, feature_basis};
 use crate::math::linear::cholesky;
 use crate::math::random::Key;
 use crate::math::{Basis, Curvature, Rows};
@@ -97,18 +98,15 @@ impl ClauseTree {
         weights: &[f64],
         copies: f64,
         violations: &mut [f64],
-        curvature: Option<&mut Curvature>,
+        mut curvature: Option<&mut Curvature>,
     ) -> f64 {
         let scores = self.scores(weights);
         let (distribution, mut marginals) = (self.tree.distribution(&scores), scores);
-        let mut curvature = curvature;
         if let Some(curvature) = curvature.take_if(|curvature| curvature.wants_precision()) {
             let (used, along) =
                 (self.network.weights_used(), distribution.covariances(&mut marginals));
             let covariance = self.covariance(&used, &marginals, along) * copies;
-            let mut basis = Rows::default();
-            used.iter().for_each(|&weight| basis.push([(weight, 1.0)]));
-            curvature.add_factor(&basis.into(), cholesky(&covariance));
+            curvature.add_factor(&feature_basis(&used), cholesky(&covariance));
         } else {
             distribution.marginals(&mut marginals);
         }

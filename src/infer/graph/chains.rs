@@ -11,8 +11,9 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::factors::{FactorGraph, position, stride};
+use super::masses::{pick, soften};
 use super::run::{Run, Trace};
-use super::{FactorGraph, pick, position, soften, stride};
 use crate::infer::ladder::{first_ladder, respaced};
 use crate::math::Rows;
 use crate::math::linear::add_scaled;

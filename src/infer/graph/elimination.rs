@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use super::FactorGraph;
+use super::factors::FactorGraph;
 use crate::math::Rows;
 
 /// One clique for each variable, in the order of elimination: its remaining neighbours in ascending

@@ -6,7 +6,9 @@
 
 use rand::{Rng, RngExt};
 
-use super::{CliqueTree, largest, normalize, pick, position, soften};
+use super::factors::position;
+use super::masses::{largest, normalize, pick, soften};
+use super::tree::CliqueTree;
 use crate::math::linear::dot;
 
 /// Potentials are multiplied directly while the logarithm of any product that is not zero is known

@@ -7,8 +7,9 @@
 
 use std::ops::Range;
 
+use super::elimination;
+use super::factors::{FactorGraph, stride};
 use super::walks::{Walk, Walks};
-use super::{FactorGraph, elimination, stride};
 use crate::math::Rows;
 
 /// A table of scores or a child's message, with the walk that gives its entry for each cell.

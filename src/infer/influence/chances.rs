@@ -5,7 +5,8 @@
 use rayon::prelude::*;
 
 use crate::infer::circuit::Circuit;
-use crate::infer::network::{Constraint, Literal, Network};
+use crate::infer::literal::Literal;
+use crate::infer::network::{Constraint, Network, site_numbers};
 use crate::math::Rows;
 
 /// A smaller factor counts as zero, so that dividing a product by a factor is accurate.
@@ -43,10 +44,7 @@ pub(super) struct Chances<'a> {
 
 impl<'a> Chances<'a> {
     pub fn new(network: &'a Network, sites: &Rows<u32>, marginals: &'a [f64]) -> Self {
-        let mut site_of = vec![0; network.atom_count];
-        for (atoms, site) in sites.iter().zip(0..) {
-            atoms.iter().for_each(|&atom| site_of[atom as usize] = site);
-        }
+        let site_of = site_numbers(sites);
         let mut chances = Self { network, marginals, site_of, forms: Vec::new() };
         let rows = (0..network.clauses.len()).into_par_iter();
         chances.forms = rows.map_init(Vec::new, |room, row| chances.form(row, room)).collect();

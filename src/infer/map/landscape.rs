@@ -1,6 +1,7 @@
 //! A component as local search sees it: integer costs, and where each atom occurs.
 
-use crate::infer::network::{Class, Literal, Network};
+use crate::infer::literal::Literal;
+use crate::infer::network::{Class, Network, site_numbers};
 use crate::math::Rows;
 
 /// In fixed point, so that running sums never drift and a descent always ends. The soft costs of
@@ -29,7 +30,7 @@ pub(super) struct Landscape {
 
 impl Landscape {
     pub fn new(network: Network, weights: &[f64]) -> Self {
-        let soft = |class: &Class| if class.is_hard() { 0.0 } else { class.cost(weights) };
+        let soft = |class: &Class| class.soft_cost(weights);
         let sizes: Vec<f64> = network.classes.iter().map(|class| soft(class).abs()).collect();
         let total: f64 = network.clause_classes.iter().map(|&class| sizes[class as usize]).sum();
         let fixed =
@@ -44,10 +45,8 @@ impl Landscape {
             .flat_map(|(scope, row, size)| {
                 scope.iter().map(move |literal| (literal.atom(), (row, size as u32)))
             });
-        let (sites, mut homes) = (network.sites(), vec![0; network.atom_count]);
-        for (atoms, site) in sites.iter().zip(0..) {
-            atoms.iter().for_each(|&atom| homes[atom as usize] = site);
-        }
+        let sites = network.sites();
+        let homes = site_numbers(&sites);
         let is_twice = |literals: &[Literal]| {
             let mut sites: Vec<u32> =
                 literals.iter().map(|literal| homes[literal.atom()]).collect();

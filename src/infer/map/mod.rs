@@ -8,8 +8,9 @@ use rayon::prelude::*;
 
 use self::landscape::Landscape;
 use super::components::Components;
+use super::method::Method;
 use super::network::Network;
-use super::partition::{Method, Obstacle, Plan, choose};
+use super::plan::{Obstacle, Plan, choose};
 use super::satisfy;
 use crate::math::random::Key;
 

@@ -1,7 +1,7 @@
 //! A world that knows its cost, and what flipping each atom would add to it.
 
 use super::landscape::{Cost, HARD, Landscape};
-use crate::infer::network::Literal;
+use crate::infer::literal::Literal;
 
 /// The true literals of a clause. A circuit counts as one if it holds.
 #[derive(Clone, Copy, Default)]

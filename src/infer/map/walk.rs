@@ -16,7 +16,8 @@ use rayon::prelude::*;
 use super::landscape::{Cost, HARD, Landscape};
 use super::state::State;
 use crate::infer::circuit::Circuit;
-use crate::infer::network::{Constraint, Literal};
+use crate::infer::literal::Literal;
+use crate::infer::network::Constraint;
 use crate::infer::satisfy::Solver;
 use crate::math::random::Key;
 

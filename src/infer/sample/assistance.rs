@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::factors::Factors;
 use super::gibbs::Gibbs;
-use super::mc_sat::{Factors, Pace, Yield};
+use super::mc_sat::{Pace, Yield};
 use crate::infer::network::Network;
 
 /// The work of a move looking at one factor.

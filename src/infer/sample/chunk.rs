@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 
 use super::schedule::LONG_CLAUSE;
-use crate::infer::network::{Literal, Network};
+use crate::infer::literal::Literal;
+use crate::infer::network::Network;
 use crate::infer::worlds::WorldsView;
 use crate::math::Rows;
 use crate::math::lanes::TALLY_LIMIT;
@@ -46,8 +47,7 @@ pub(super) struct LongClauses {
 impl LongClauses {
     pub fn new(network: &Network) -> Self {
         // A block's atoms change together, which would leave the slots between them stale.
-        let mut in_block = vec![false; network.atom_count];
-        network.blocks().flatten().for_each(|&atom| in_block[atom as usize] = true);
+        let in_block = network.block_members();
         let mut long = Self { rows: Vec::new(), slot_count: 0 };
         for (row, literals) in network.clauses.iter().enumerate() {
             if literals.len() > LONG_CLAUSE

@@ -3,13 +3,11 @@
 //! These are the features themselves or, where that makes them fewer, the violated clauses of each
 //! class. A page with a weight for each of its words has one class, but a hundred features.
 
-use std::sync::Arc;
-
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
-use crate::infer::network::Network;
+use crate::infer::network::{Network, feature_basis};
 use crate::infer::worlds::{Batches, Worlds};
 use crate::math::lanes::{TALLY_LIMIT, Tally, vectorized};
 use crate::math::{Basis, DENSE_LIMIT, Rows, block_length};
@@ -32,21 +30,19 @@ pub(super) struct Counter {
 impl Counter {
     pub fn new(network: &Network) -> Self {
         let (weights, classes) = (network.weights_used(), &network.classes);
-        let (mut charges, mut basis) = (Rows::default(), Rows::default());
-        if weights.len() > DENSE_LIMIT.max(classes.len()) {
-            for (class, number) in classes.iter().zip(0..) {
-                charges.push([(number, 1.0)]);
-                basis.push(class.entries());
-            }
+        let mut charges = Rows::default();
+        let basis = if weights.len() > DENSE_LIMIT.max(classes.len()) {
+            (0..classes.len() as u32).for_each(|class| charges.push([(class, 1.0)]));
+            network.class_basis()
         } else {
             let position = |weight| weights.partition_point(|&other| other < weight) as u32;
             for class in classes {
                 charges.push(class.entries().map(|(weight, count)| (position(weight), count)));
             }
-            weights.iter().for_each(|&weight| basis.push([(weight, 1.0)]));
-        }
+            feature_basis(&weights)
+        };
         let (atom_count, batches) = (network.atom_count, Batches::new(network));
-        Self { atom_count, batches, charges, basis: Arc::new(basis) }
+        Self { atom_count, batches, charges, basis }
     }
 
     /// Each chain's statistics, followed by its number of true atoms, which diagnostics watch too.

@@ -15,7 +15,8 @@ use rayon::prelude::*;
 
 use super::chunk::{Chunk, LongClauses, Rare};
 use super::schedule::Schedule;
-use crate::infer::network::{Literal, Network};
+use crate::infer::literal::Literal;
+use crate::infer::network::Network;
 use crate::infer::worlds::{Worlds, WorldsView};
 use crate::math::lanes::{Lanes, quarters, vectorized};
 use crate::math::random::{Key, Uniforms};

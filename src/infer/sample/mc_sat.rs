@@ -15,8 +15,6 @@
 //! A slice hides it when a heavy factor and heavy unit clauses cancel. So every other step leaves
 //! the soft factors unsliced, and weighs them in the acceptance test.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use fearless_simd::Simd;
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -24,65 +22,16 @@ use rand::seq::IndexedRandom;
 use rand_distr::Pareto;
 use serde::{Deserialize, Serialize};
 
-use crate::infer::network::{Literal, Network};
+use super::factors::{Factors, Marks};
+use crate::infer::literal::Literal;
+use crate::infer::network::Network;
 use crate::infer::worlds::{Worlds, WorldsView};
-use crate::math::Rows;
 use crate::math::lanes::{Lanes, vectorized};
 use crate::math::random::{Key, Uniforms};
 
 /// A move may flip `n` atoms with probability `ALWAYS_ALLOWED * stride / n`. About `n / stride` of
 /// them seed a move, so large clusters still move about once a step, in near linear time.
 const ALWAYS_ALLOWED: f32 = 4.0;
-
-/// A network's clauses, grouped by their atoms.
-pub(super) struct Factors {
-    clauses: Rows<u32>,
-    by_atom: Rows<u32>,
-    /// Left by earlier runs. Runs can be short, and fresh pages would then cost a fifth of the time.
-    spare: Mutex<Vec<Marks>>,
-}
-
-impl Factors {
-    pub fn new(network: &Network) -> Self {
-        let scope =
-            |&clause: &u32| network.clauses[clause as usize].iter().map(|literal| literal.atom());
-        let mut order: Vec<u32> = (0..network.clauses.len() as u32).collect();
-        order.sort_by(|left, right| scope(left).cmp(scope(right)));
-        let mut clauses = Rows::default();
-        // A circuit does not exclude the clauses on its atoms, so it is a factor by itself.
-        let is_clause = |&row: &u32| network.circuit(row as usize).is_none();
-        let together = |left: &u32, right: &u32| {
-            is_clause(left) && is_clause(right) && scope(left).eq(scope(right))
-        };
-        for factor in order.chunk_by(together) {
-            clauses.push(factor.iter().copied());
-        }
-        let pairs = (clauses.iter().zip(0..))
-            .flat_map(|(clauses, factor)| scope(&clauses[0]).map(move |atom| (atom, factor)));
-        let by_atom = Rows::grouped(network.atom_count, pairs);
-        Self { clauses, by_atom, spare: Mutex::default() }
-    }
-
-    fn spare(&self) -> MutexGuard<'_, Vec<Marks>> {
-        self.spare.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-/// What moves note of each factor. Steps and passes only count up, so it never needs clearing.
-#[derive(Default)]
-struct Marks {
-    step: u64,
-    /// A factor's ceiling is drawn when a move first reaches it, which is before any of its atoms
-    /// can have changed. This is the step in which that last happened.
-    drawn_at: Vec<u64>,
-    /// For each clause, the chains in which violating it would pass the ceiling.
-    barred: Vec<u64>,
-    /// For each factor, the chains in which violating none of its clauses would.
-    barred_rest: Vec<u64>,
-    /// The last pass over factors that reached each one, so that a pass takes it once.
-    reached_at: Vec<u64>,
-    pass: u64,
-}
 
 /// Flips, as one word an atom, with a list of the atoms that have any.
 struct Flips {
@@ -174,7 +123,6 @@ impl<'a> McSat<'a> {
         pace: Pace<'a>,
         worlds: &'a Worlds,
     ) -> Self {
-        let (spare, count) = (factors.spare().pop(), factors.clauses.len());
         Self {
             network,
             factors,
@@ -183,13 +131,7 @@ impl<'a> McSat<'a> {
             pace,
             coldness: 1.0,
             slicing: true,
-            marks: spare.unwrap_or_else(|| Marks {
-                drawn_at: vec![0; count],
-                barred: vec![0; network.clauses.len()],
-                barred_rest: vec![0; count],
-                reached_at: vec![0; count],
-                ..Marks::default()
-            }),
+            marks: factors.take_marks(),
             frontier: Flips::new(network.atom_count),
             nominated: Flips::new(network.atom_count),
             ranked: Vec::new(),
@@ -199,7 +141,7 @@ impl<'a> McSat<'a> {
 
     /// Ends a run, and says what its moves did.
     pub fn finish(self) -> Yield {
-        self.factors.spare().push(self.marks);
+        self.factors.give_back(self.marks);
         self.yielded
     }
 

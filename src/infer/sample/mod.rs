@@ -1,9 +1,10 @@
-//! Markov chain Monte Carlo, for the components that are too large to enumerate.
+//! Markov chain Monte Carlo, for the components that no exact method takes.
 
 mod assistance;
 mod chains;
 mod chunk;
 mod counter;
+mod factors;
 mod gibbs;
 mod mc_sat;
 mod schedule;

@@ -11,7 +11,7 @@ use super::assistance::Moves;
 use super::chains::{Chains, Labour, Start, State, Watch};
 use super::window::Window;
 use crate::infer::diagnostics::Diagnostics;
-use crate::infer::engine::Estimate;
+use crate::infer::estimate::Estimate;
 use crate::infer::network::Network;
 use crate::infer::patience::{Remedy, SHORTEST_WINDOW, remedy};
 use crate::math::lanes::LANES;
@@ -228,8 +228,9 @@ impl Shard {
         }
     }
 
+    /// At least one.
     fn sweeps_for(&self, samples: u64) -> usize {
-        samples.div_ceil((self.chains.state.words.len() * LANES) as u64) as usize
+        samples.max(1).div_ceil((self.chains.state.words.len() * LANES) as u64) as usize
     }
 
     /// A step of training, of `windows` windows. The first has the draws, if they are wanted.
@@ -309,11 +310,7 @@ impl Shard {
             ..Watch::default()
         };
         let (window, diagnostics) = self.sample(self.sweeps_for(samples), watch);
-        let estimates = window.beliefs.iter().map(|belief| Estimate {
-            probability: belief.probability,
-            standard_error: belief.standard_error,
-        });
-        (estimates.collect(), diagnostics)
+        (window.beliefs.iter().map(|belief| belief.estimate).collect(), diagnostics)
     }
 
     /// For each of [`Self::atoms`] and each word, the chains in which it is true after burn-in.

@@ -6,7 +6,8 @@
 
 use rand::RngExt;
 
-use crate::infer::network::{Literal, Network};
+use crate::infer::literal::Literal;
+use crate::infer::network::Network;
 use crate::infer::satisfy::Solver;
 use crate::infer::worlds::Worlds;
 use crate::math::lanes::QUARTER;

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::counter::Record;
 use super::gibbs::Beliefs;
 use crate::infer::diagnostics::{Diagnostics, Spread, drift_limit};
+use crate::infer::estimate::Estimate;
 use crate::math::Draws;
 use crate::math::lanes::{LANES, QUARTER, vectorized};
 
@@ -83,9 +84,8 @@ pub(super) struct Summary {
 /// One atom over a window.
 #[derive(Clone, Copy)]
 pub(super) struct Belief {
-    pub probability: f64,
-    pub standard_error: f64,
-    pub spread: Spread,
+    pub estimate: Estimate,
+    spread: Spread,
 }
 
 pub(super) struct Window {
@@ -94,7 +94,7 @@ pub(super) struct Window {
     pub summaries: Vec<Summary>,
     /// For each atom, if beliefs were watched.
     pub beliefs: Vec<Belief>,
-    pub sweeps: usize,
+    sweeps: usize,
 }
 
 impl Window {
@@ -205,8 +205,7 @@ fn belief(traces: &[Trace], atom: usize, sweeps: usize) -> Belief {
     let unseen = 2.0 * (mean * (1.0 - mean)).sqrt() / (groups * size * sweeps as f64);
     let seen = between_groups(whole) / groups * (groups - 1.0) / (groups - 3.0);
     Belief {
-        probability: mean,
-        standard_error: seen.sqrt().hypot(unseen),
+        estimate: Estimate { probability: mean, standard_error: seen.sqrt().hypot(unseen) },
         spread: Spread {
             variance: mean * (1.0 - mean),
             between_chains: size * between_groups(whole),
