@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use foldhash::HashMap;
+
 use crate::infer::network::Network;
 use crate::math::Rows;
 
@@ -11,6 +13,8 @@ const ATOM_WORK: usize = 30;
 const CIRCUIT_WORK: usize = 6;
 /// An update does not read a clause longer than this, but two running conjunctions over it.
 pub(super) const LONG_CLAUSE: usize = 12;
+/// Colouring does not read a row longer than this for each of its atoms, but a set of its colours.
+const WIDE_ROW: usize = 256;
 /// The work in one chunk: tens of microseconds, enough to pay for handing it to another thread.
 const CHUNK_WORK: usize = 50_000;
 
@@ -67,6 +71,8 @@ fn colour(network: &Network, sites: &Rows<u32>) -> (Rows<u32>, Vec<usize>) {
     let (mut colours, mut works) = (vec![0u32; network.atom_count], Vec::new());
     // For each colour, the last site that had a neighbour of that colour.
     let mut seen_by = vec![0];
+    // For each wide row, a bit for each colour that it has.
+    let (mut palettes, mut wide_rows) = (HashMap::<usize, Vec<u64>>::default(), Vec::new());
     for (site, atoms) in sites.iter().enumerate() {
         let mut work = ATOM_WORK * atoms.len();
         let rows = atoms.iter().flat_map(|&atom| &occurrences[atom as usize]);
@@ -76,17 +82,66 @@ fn colour(network: &Network, sites: &Rows<u32>) -> (Rows<u32>, Vec<usize>) {
                 Some(_) => CIRCUIT_WORK * literals.len(),
                 None => (literals.len() - 1).min(LONG_CLAUSE),
             };
+            if literals.len() > WIDE_ROW {
+                wide_rows.push(row);
+                continue;
+            }
             literals.iter().for_each(|literal| seen_by[colours[literal.atom()] as usize] = site);
         }
-        let free = (1..seen_by.len()).find(|&colour| seen_by[colour] != site);
+        let taken = Vec::from_iter(wide_rows.iter().filter_map(|row| palettes.get(row)));
+        let free = absent_bits(&taken, seen_by.len())
+            .find(|&colour| colour > 0 && seen_by[colour] != site);
         let colour = free.unwrap_or_else(|| {
             seen_by.push(site);
             seen_by.len() - 1
         });
+        for row in wide_rows.drain(..) {
+            let palette = palettes.entry(row).or_default();
+            palette.resize(palette.len().max(colour / 64 + 1), 0);
+            palette[colour / 64] |= 1 << (colour % 64);
+        }
         atoms.iter().for_each(|&atom| colours[atom as usize] = colour as u32);
         works.push(work);
     }
     let pairs =
         sites.iter().zip(0..).map(|(atoms, site)| (colours[atoms[0] as usize] as usize, site));
     (Rows::grouped(seen_by.len(), pairs), works)
+}
+
+/// The numbers below `end` that are in none of these sets, in ascending order.
+fn absent_bits(sets: &[&Vec<u64>], end: usize) -> impl Iterator<Item = usize> {
+    let union = |word| sets.iter().filter_map(|set| set.get(word)).fold(0, |all, bits| all | bits);
+    let words = (0..end.div_ceil(64)).map(move |word: usize| (64 * word, union(word)));
+    words.filter(|&(_, bits)| bits != !0).flat_map(move |(first, bits)| {
+        (first..end.min(first + 64)).filter(move |number| bits >> (number - first) & 1 == 0)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::seq::index::sample;
+
+    use super::*;
+    use crate::infer::{ClauseSink, Literal, Owner};
+    use crate::math::random::Key;
+
+    #[test]
+    fn each_atom_has_the_first_colour_that_no_earlier_neighbour_has() {
+        const ATOMS: usize = 900;
+        let (mut sink, mut random) = (ClauseSink::new(ATOMS), Key::new(0).generator());
+        for length in [2, 3, 20].repeat(200).into_iter().chain([WIDE_ROW, WIDE_ROW + 1, 400, 500]) {
+            let atoms = sample(&mut random, ATOMS, length).into_iter();
+            let mut literals = atoms.map(|atom| Literal::new(atom, true)).collect();
+            sink.add(&mut literals, Owner::Weight(0), 1);
+        }
+        let network = ClauseSink::merge(vec![sink], ATOMS, 1);
+        let (mut expected, found) = (vec![0; ATOMS], colour(&network, &network.sites()).0);
+        for (atom, rows) in network.occurrences().iter().enumerate() {
+            let neighbours = rows.iter().flat_map(|&row| &network.clauses[row as usize]);
+            let mut is_taken = [false; ATOMS + 1];
+            neighbours.for_each(|literal| is_taken[expected[literal.atom()]] = true);
+            expected[atom] = (1..).find(|&colour| !is_taken[colour]).unwrap();
+            assert!(found[expected[atom]].contains(&(atom as u32)), "atom {atom}");
+        }
+    }
 }
