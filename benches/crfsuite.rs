@@ -199,8 +199,12 @@ fn main() -> Result<()> {
         std::env::args().skip(1).filter(|name| !name.starts_with('-')).collect();
     let has_data = fs::exists(format!("{ROOT}/datasets/external/conll2000"))?;
     let wanted = |name: &str| {
-        (names.is_empty() || names.iter().any(|given| given == name))
-            && (has_data || name == "shapes")
+        let is_chosen = names.is_empty() || names.iter().any(|given| given == name);
+        let can_run = has_data || name == "shapes";
+        if is_chosen && !can_run {
+            println!("skipped: {name} needs data under datasets/external; see datasets/README.md");
+        }
+        is_chosen && can_run
     };
     let bench = Bench(tempfile::tempdir()?);
     let all_pairs = |name, runs| Case {

@@ -79,12 +79,8 @@ fn inference(bench: &Bench) -> Result<()> {
             Ok(work(&prediction) as f64 / prediction.inference_time.as_secs_f64())
         })
     };
-    let gibbs = |threads| {
-        Ok::<_, Box<dyn std::error::Error>>(
-            rate(threads, Method::Gibbs, |found| found.updates)? / 1e6,
-        )
-    };
-    let (one, two) = (gibbs(1)?, gibbs(2)?);
+    let gibbs = |threads| rate(threads, Method::Gibbs, |found| found.updates);
+    let (one, two) = (gibbs(1)? / 1e6, gibbs(2)? / 1e6);
     compare("Gibbs, million updates/s, 1 thread", one, their_rate, true);
     compare("Gibbs, million updates/s, 2 threads", two, their_rate, true);
     println!("    two threads over one: {:.2}x", two / one);
