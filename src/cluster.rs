@@ -40,6 +40,15 @@ pub trait Transport: Send + Sync {
     fn gather(&self, bytes: &[u8]) -> Vec<Vec<u8>>;
 }
 
+impl dyn Transport {
+    /// Fails on every rank if `outcome` is an error on any. All ranks must call it. Use it on work
+    /// that comes before [`train`](crate::train), such as loading the job, so that no rank waits
+    /// for one that has given up.
+    pub fn agree<T>(self: Arc<Self>, outcome: Result<T>) -> Result<T> {
+        Cluster::new(self).agree(outcome)
+    }
+}
+
 /// By default, one process alone.
 #[derive(Clone, Default)]
 pub(crate) struct Cluster(Option<Arc<dyn Transport>>);

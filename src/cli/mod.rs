@@ -32,17 +32,6 @@ const TRY_AGAIN: u8 = 75;
 
 pub fn main() -> ExitCode {
     let arguments = mistakes::parse();
-    let threads = arguments
-        .threads
-        .or(std::thread::available_parallelism().ok())
-        .map_or(1, NonZeroUsize::get);
-    // The main thread joins the pool, so that one thread means no other and no hand-overs.
-    if let Err(error) =
-        rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()
-    {
-        usage(Usage::InvalidValue, &format!("cannot start {threads} threads: {error}"));
-    }
-
     let ranks = launch::ranks();
     if ranks > 1 && (arguments.command.is_some() || arguments.trial.is_some() || arguments.collect)
     {
@@ -54,12 +43,13 @@ pub fn main() -> ExitCode {
         );
     }
     let transport = (ranks > 1).then(|| launch::join(ranks));
+    launch::start_threads(arguments.threads, transport.as_deref());
     // The ranks agree on every warning and error, so one speaks for all.
     let is_silent = transport.as_ref().is_some_and(|transport| transport.rank() > 0);
     let (display, mut status) = (Display::new(arguments.quiet, is_silent), ExitCode::SUCCESS);
     let outcome = match (arguments.command, arguments.job) {
         (Some(command), None) => run(command, &display),
-        (None, Some(job)) => job.load().and_then(|mut job| {
+        (None, Some(job)) => launch::agree(transport.clone(), job.load()).and_then(|mut job| {
             job.set_overwrite(arguments.overwrite);
             job.set_stop_flag(launch::stop_on_signals());
             transport.iter().for_each(|transport| job.set_transport(transport.clone()));

@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use clap::error::ErrorKind;
 use markov_trainer::Transport;
 use mpi::Threading;
 use mpi::collective::SystemOperation;
@@ -9,6 +10,8 @@ use mpi::datatype::{Partition, PartitionMut};
 use mpi::environment::Universe;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives};
+
+use super::arguments::usage;
 
 /// MPI counts in 32 bits, so long messages go in pieces of at most this many items in all.
 const PIECE: usize = 1 << 24;
@@ -23,8 +26,12 @@ pub struct Mpi {
 
 impl Mpi {
     pub fn start() -> Self {
-        let (universe, _) =
+        let (universe, provided) =
             mpi::initialize_with_threading(Threading::Funneled).expect("MPI is started once");
+        if provided < Threading::Funneled {
+            let message = "this MPI library allows no threads; use one with MPI_THREAD_FUNNELED";
+            usage(ErrorKind::InvalidValue, message);
+        }
         // A rank that unwound would wait in MPI's shutdown while the others wait for its sums.
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
@@ -47,6 +54,11 @@ impl Mpi {
         scratch.resize(length, 0.0);
         scratch
     }
+}
+
+fn world() -> SimpleCommunicator {
+    debug_assert_eq!(std::thread::current().name(), Some("main"), "MPI's calls are funnelled");
+    SimpleCommunicator::world()
 }
 
 fn starts_of(counts: &[i32]) -> Vec<i32> {
@@ -75,7 +87,7 @@ impl Transport for Mpi {
         for piece in values.chunks_mut(PIECE) {
             let own = &mut self.scratch(piece.len())[..piece.len()];
             own.copy_from_slice(piece);
-            SimpleCommunicator::world().all_reduce_into(&*own, piece, SystemOperation::sum());
+            world().all_reduce_into(&*own, piece, SystemOperation::sum());
         }
     }
 
@@ -89,7 +101,7 @@ impl Transport for Mpi {
             Vec::from_iter((0..self.size).map(|rank| if rank == self.rank { 0 } else { length }));
         let (places, total) = (starts_of(&wanted), (self.size - 1) * length as usize);
         let received = &mut self.scratch(total)[..total];
-        SimpleCommunicator::world().all_to_all_varcount_into(
+        world().all_to_all_varcount_into(
             &Partition::new(&*values, counts, offsets),
             &mut PartitionMut::new(&mut *received, wanted, places),
         );
@@ -108,12 +120,11 @@ impl Transport for Mpi {
         };
         let own = &mut self.scratch(part.len())[..part.len()];
         own.copy_from_slice(&values[part]);
-        SimpleCommunicator::world()
-            .all_gather_varcount_into(&*own, &mut PartitionMut::new(values, counts, offsets));
+        world().all_gather_varcount_into(&*own, &mut PartitionMut::new(values, counts, offsets));
     }
 
     fn gather(&self, bytes: &[u8]) -> Vec<Vec<u8>> {
-        let (world, step) = (SimpleCommunicator::world(), PIECE.div_ceil(self.size));
+        let (world, step) = (world(), PIECE.div_ceil(self.size));
         let (mut lengths, mut all) = (vec![0u64; self.size], vec![Vec::new(); self.size]);
         world.all_gather_into(&(bytes.len() as u64), &mut lengths[..]);
         for first in (0..lengths.iter().copied().max().unwrap_or(0) as usize).step_by(step) {

@@ -229,18 +229,20 @@ mod mpi {
     use super::*;
     use crate::resuming::{endless, signal};
 
-    /// Each rank notes its process number, and then becomes the trainer.
-    fn mpirun(folder: &Folder, ranks: usize, arguments: &str) -> Command {
+    /// Each rank runs a shell script, in which `$0` is the trainer.
+    fn launch(folder: &Folder, ranks: usize, script: &str) -> Command {
         const LOOPBACK: &str = "--allow-run-as-root --oversubscribe --bind-to none --mca oob_tcp_if_include lo --mca pml ob1 --mca btl self,vader --mca mpi_yield_when_idle 1";
         let mut command = Command::new("mpirun");
         command.args(LOOPBACK.split(' ')).args(["-n", &ranks.to_string(), "sh", "-c"]);
-        command.args([
-            "echo $$ > $OMPI_COMM_WORLD_RANK.pid; exec \"$0\" \"$@\"",
-            env!("CARGO_BIN_EXE_trainer"),
-            "--threads",
-            "1",
-        ]);
-        command.args(arguments.split(' ')).current_dir(folder.path(""));
+        command.args([script, env!("CARGO_BIN_EXE_trainer")]).current_dir(folder.path(""));
+        command
+    }
+
+    /// Each rank notes its process number, and then becomes the trainer.
+    fn mpirun(folder: &Folder, ranks: usize, arguments: &str) -> Command {
+        let script = "echo $$ > $OMPI_COMM_WORLD_RANK.pid; exec \"$0\" --threads 1 \"$@\"";
+        let mut command = launch(folder, ranks, script);
+        command.args(arguments.split(' '));
         command
     }
 
@@ -278,6 +280,24 @@ mod mpi {
             assert_mentions(&run(3, "").1, &["resuming"]);
             assert_alike(&case, &expected);
         }
+    }
+
+    #[test]
+    fn unbound_ranks_on_one_machine_divide_its_processors() {
+        let folder = Folder::smokers();
+        assert_eq!(status(launch(&folder, 2, "exec \"$0\" --config job.toml")).0, Some(0));
+        let half = (std::thread::available_parallelism().unwrap().get() / 2).max(1);
+        assert_mentions(&folder.read("run/summary.json"), &[&format!("\"threads\": {half},")]);
+    }
+
+    #[test]
+    fn a_job_file_that_one_rank_cannot_read_stops_both() {
+        let folder = Folder::smokers();
+        folder.write("0.toml", folder.read("job.toml"));
+        let script = "exec \"$0\" --config $OMPI_COMM_WORLD_RANK.toml";
+        let (code, messages) = status(launch(&folder, 2, script));
+        assert_eq!(code, Some(2));
+        assert_mentions(&messages, &["1.toml: cannot read", "on rank 1"]);
     }
 
     #[test]
