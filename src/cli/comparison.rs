@@ -2,6 +2,7 @@
 
 use markov_trainer::{Accuracy, Comparison, ComparisonRow, Part};
 
+use super::printable;
 use super::tables::grouped;
 
 const HEADINGS: [&str; 13] = [
@@ -61,7 +62,7 @@ fn aligned(rows: &[ComparisonRow]) -> String {
             (None, Some(found)) if is_rest => found.against.clone(),
             (None, Some(_)) => String::new(),
         };
-        (cells(row), remark)
+        (cells(row), printable::name(&remark))
     }));
     let widths: [usize; HEADINGS.len()] = std::array::from_fn(|column| {
         lines.iter().filter_map(|(cells, _)| cells.get(column)).map(String::len).max().unwrap_or(0)

@@ -20,8 +20,23 @@ pub struct Sink {
 
 enum Open {
     Whole(Box<AtomicWriteFile>),
-    /// A device or a pipe, which renaming would replace.
+    /// A device, a pipe or an open descriptor, which renaming would replace.
     Special(File),
+}
+
+impl Open {
+    fn at(path: &Path) -> io::Result<Self> {
+        const DESCRIPTORS: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];
+        if DESCRIPTORS.iter().any(|name| path.starts_with(name))
+            || path.metadata().is_ok_and(|metadata| !metadata.is_file())
+        {
+            return File::options().append(true).open(path).map(Self::Special);
+        }
+        fs::create_dir_all(path.parent().unwrap_or(path))?;
+        // Renaming would replace a symbolic link, and leave the file that it names as it was.
+        let path = path.canonicalize().unwrap_or_else(|_| path.into());
+        Ok(Self::Whole(Box::new(AtomicWriteFile::open(path)?)))
+    }
 }
 
 impl Sink {
@@ -48,12 +63,7 @@ impl Sink {
             (_, Some(Open::Whole(file))) => file.write_all(bytes),
             (_, Some(Open::Special(file))) => file.write_all(bytes),
             (Some(path), None) => {
-                self.file = Some(if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-                    Open::Special(File::create(path)?)
-                } else {
-                    fs::create_dir_all(path.parent().unwrap_or(path))?;
-                    Open::Whole(Box::new(AtomicWriteFile::open(path)?))
-                });
+                self.file = Some(Open::at(path)?);
                 self.try_write(bytes)
             }
         }

@@ -187,3 +187,35 @@ fn sampled_worlds_keep_the_evidence_and_can_be_trained_on() {
         != folder.read("worlds/world-01.db")));
     folder.run("--config job.toml --set data.train=worlds/world-12.db", 0);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn output_goes_through_a_link_and_after_what_a_descriptor_holds() {
+    let folder = Folder::smokers();
+    folder.run("--config job.toml", 0);
+    let export = |path: &str| format!("export --model run --format mln --output {path}");
+    let rules = folder.run(&export("-"), 0).0;
+
+    folder.write("real.mln", "old");
+    std::os::unix::fs::symlink("real.mln", folder.path("link.mln")).unwrap();
+    folder.run(&export("link.mln"), 0);
+    assert_eq!(folder.read("real.mln"), rules);
+
+    folder.write("log", "first\n");
+    let log = std::fs::File::options().append(true).open(folder.path("log")).unwrap();
+    assert!(folder.command(&export("/dev/fd/1")).stdout(log).status().unwrap().success());
+    assert_eq!(folder.read("log"), format!("first\n{rules}"));
+}
+
+#[test]
+fn predictions_on_a_table_keep_cells_and_labels_as_text() {
+    let folder = Folder::with_crf("logistic", "rows.csv", "=a,b,label\n=1+1,-2,=2+2\n@x,3,-no\n");
+    folder.run("--config job.toml --set data.categorical=['=a']", 0);
+    let table = folder.run("predict --model run rows.csv --marginals --nbest 2 --explain", 0).0;
+    assert_mentions(&table, &["'=a,", "\n'=1+1,-2,'=2+2,'=2+2,", "\n'@x,3,'-no,'-no,"]);
+    let mut reader = csv::ReaderBuilder::new().has_headers(false).from_reader(table.as_bytes());
+    for row in reader.records().map(Result::unwrap) {
+        let runs = |cell: &&str| cell.starts_with(['=', '+', '-', '@']);
+        assert!(row.iter().filter(runs).all(|cell| cell.parse::<f64>().is_ok()), "{row:?}");
+    }
+}

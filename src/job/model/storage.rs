@@ -17,7 +17,9 @@ const NAME: &str = "the model's bytes";
 /// The file appears whole or not at all.
 fn save(bytes: &[u8], path: &Path) -> Result<()> {
     let write = |mut file: AtomicWriteFile| file.write_all(bytes).and_then(|()| file.commit());
-    AtomicWriteFile::open(path).and_then(write).map_err(|error| Error::writing(path, error))
+    // Renaming would replace a symbolic link, and leave the file that it names as it was.
+    let target = path.canonicalize().unwrap_or_else(|_| path.into());
+    AtomicWriteFile::open(target).and_then(write).map_err(|error| Error::writing(path, error))
 }
 
 impl Model {
