@@ -6,8 +6,16 @@
 #SBATCH --job-name=trainer-trial
 #SBATCH --cpus-per-task=4
 #SBATCH --time=04:00:00
+#SBATCH --signal=USR1@120
 #SBATCH --requeue
 #SBATCH --open-mode=append
 
-# A trial starts again if it is cut short, so one that runs out of time is not requeued.
-exec trainer --config "$@" --trial "$SLURM_ARRAY_TASK_ID"
+# Slurm sends the warning signal to job steps, so the trainer has to run under srun.
+srun --ntasks=1 --cpus-per-task="$SLURM_CPUS_PER_TASK" \
+    trainer --config "$@" --trial "$SLURM_ARRAY_TASK_ID"
+status=$?
+if [ "$status" -eq 75 ]; then
+    # One task's SLURM_JOB_ID is also that of the whole array.
+    scontrol requeue "${SLURM_ARRAY_JOB_ID}_${SLURM_ARRAY_TASK_ID}"
+fi
+exit "$status"

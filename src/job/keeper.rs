@@ -124,6 +124,9 @@ impl<'a> Keeper<'a> {
             folder::prepare(&self.job.output)?;
             if self.lock.is_none() {
                 self.lock = Some(folder::lock(&self.job.output)?);
+                if !self.job.control.overwrite && folder::has_results(&self.job.output) {
+                    self.earlier = Some("another run wrote them while this one was reading".into());
+                }
             }
             folder::remove_leftovers(&self.job.output);
         }

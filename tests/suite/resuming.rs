@@ -228,8 +228,20 @@ fn a_sweep_that_runs_out_of_time_exits_to_be_run_again() {
         &["sweep was interrupted"],
     );
     assert!(!folder.path("run/trials/1.json").exists());
+    let second = folder.run(&format!("{sweep} --set {ONE_STEP}"), 1).1;
+    assert_mentions(&second, &["two starts in a row", "trial 2 (train.l2 = 2)", "more time"]);
     folder.run(sweep, 0);
     assert_mentions(&folder.run(sweep, 0).1, &["already finished"]);
+}
+
+#[test]
+fn results_that_appear_while_a_job_reads_its_inputs_are_set_aside() {
+    let folder = Folder::smokers();
+    let (mut job, other) = (folder.job(&[]), std::sync::Once::new());
+    job.set_overwrite(false);
+    let meanwhile = || drop(folder.run("--config job.toml --set train.l2=7", 0));
+    markov_trainer::train(&job, &|_| other.call_once(meanwhile)).unwrap();
+    assert_mentions(&folder.read("run/earlier/1/job.toml"), &["l2 = 7.0"]);
 }
 
 /// Each fixture is the worked example's job, stopped after two iterations.

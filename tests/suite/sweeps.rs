@@ -1,8 +1,10 @@
 //! Sweeps and job arrays, against separate plain runs.
 
 use std::fs;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
-use markov_trainer::{ErrorKind, Job, Summary, Sweep, TrialStatus};
+use markov_trainer::{ErrorKind, Event, Job, Summary, Sweep, TrialStatus};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
@@ -303,6 +305,39 @@ fn trials_of_other_settings_or_data_are_stale_and_run_again() {
     assert_eq!(stale.require_complete().unwrap_err().kind(), ErrorKind::Runtime);
     let second = sweep(&folder, &[]);
     assert!(second.is_complete() && second.trials[0].scores != first.trials[0].scores);
+}
+
+#[test]
+fn an_interrupted_trial_goes_on_at_its_first_unfinished_fold_unless_its_data_changed() {
+    let folder = worlds("");
+    let start = |last: &str| {
+        let (mut job, stop) = (folder.job(&[]), Arc::<AtomicBool>::default());
+        job.set_overwrite(false);
+        job.set_stop_flag(stop.clone());
+        let begun = Mutex::new(String::new());
+        let outcome = markov_trainer::run_trials(&job, &[1], &|event| {
+            if let Event::Stage(stage) = event
+                && let Some((_, place)) = stage.split_once("fold ")
+            {
+                begun.lock().unwrap().push_str(&place[..1]);
+                stop.store(&place[..1] == last, Ordering::Relaxed);
+            }
+        });
+        (begun.into_inner().unwrap(), outcome.map_err(|error| error.kind()))
+    };
+    let interrupted = |begun: &str| (begun.to_string(), Err(ErrorKind::Interrupted));
+    assert_eq!(start("2"), interrupted("12"));
+    folder.write("a.db", folder.read("a.db") + "Smokes(Extra)");
+    assert_eq!(start("2"), interrupted("12"));
+    assert_eq!(start("2"), interrupted("2"));
+    assert_eq!(start("3"), interrupted("23"));
+    assert_eq!(start("3"), interrupted("3"));
+    assert_eq!(start("3"), ("3".into(), Err(ErrorKind::Runtime)));
+    assert_eq!(statuses(&folder, &[]), ["missing"]);
+    let (begun, resumed) = start("");
+    assert_eq!((&*begun, folder.path("run/trials/1.partial.json").exists()), ("3", false));
+    fs::remove_dir_all(folder.path("run")).unwrap();
+    assert_eq!(start(""), ("123".into(), resumed));
 }
 
 #[test]

@@ -1,9 +1,10 @@
 //! The loop over trials and their folds.
 
 use std::collections::BTreeMap;
+use std::time::Instant;
 
 use super::plan::{Plan, Positions};
-use super::store::Store;
+use super::store::{Partial, Store};
 use crate::error::{Error, ErrorKind, Result};
 use crate::job::control::Control;
 use crate::job::crf::InstanceFolds;
@@ -48,20 +49,36 @@ pub(super) fn run(
         folder::prepare(&plan.trials_folder())?;
     }
 
-    let mut runner = Runner { plan, control, progress, within_fold, data: None, starts: None };
+    let mut runner = Runner {
+        plan,
+        control,
+        progress,
+        within_fold,
+        store,
+        has_advanced: false,
+        data: None,
+        starts: None,
+    };
     for trial in pending {
         if let TrialStatus::Stale { changes } = &trial.status {
             progress(Event::Stage(&format!("{trial} is out of date: {}", changes.join("; "))));
         }
-        let (status, folds, error) = match runner.folds(&trial) {
-            Ok(folds) => (TrialStatus::Finished, folds, None),
-            Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+        let mut partial = if control.overwrite {
+            Partial::default()
+        } else {
+            runner.store.read_partial(trial.number)?
+        };
+        let (status, folds, error) = match runner.finish(&trial, &mut partial) {
+            Ok(()) => (TrialStatus::Finished, partial.folds, None),
+            Err(error) if error.kind() == ErrorKind::Interrupted => {
+                return runner.suspend(&trial, partial).and(Err(error));
+            }
             Err(error) => {
                 (TrialStatus::Failed { error: error.to_string() }, Vec::new(), Some(error))
             }
         };
         let trial = trial.with(status, folds);
-        store.write(&trial)?;
+        runner.store.write(&trial)?;
         outcomes.insert(trial.number, (trial, error));
     }
     Ok(numbers.iter().map(|number| outcomes[number].clone()).collect())
@@ -73,6 +90,9 @@ struct Runner<'a> {
     control: &'a Control,
     progress: Progress<'a>,
     within_fold: Progress<'a>,
+    store: Store<'a>,
+    /// Whether this start has finished a fold.
+    has_advanced: bool,
     data: Option<(Positions<'a>, Result<Box<dyn Folds<'a> + 'a>>)>,
     /// A path of penalties, and where each fold may start on it.
     starts: Option<(Positions<'a>, Vec<Option<Vec<f64>>>)>,
@@ -92,8 +112,26 @@ impl<'a> Runner<'a> {
         })
     }
 
-    /// Trains and scores each fold of a trial.
-    fn folds(&mut self, trial: &Trial) -> Result<Vec<FoldResult>> {
+    /// Stores what an interrupted trial has finished. A fold has no checkpoints, so one that
+    /// outlasts a start would be requeued for ever. One such start may be chance, as pre-emption
+    /// is, and the second in a row is an error.
+    fn suspend(&mut self, trial: &Trial, mut partial: Partial) -> Result<()> {
+        let was_stalled = std::mem::replace(&mut partial.is_stalled, !self.has_advanced);
+        self.store.write_partial(trial.number, &partial)?;
+        if was_stalled && partial.is_stalled {
+            let fold = partial.folds.len() + 1;
+            return Err(Error::runtime(
+                format!(
+                    "two starts in a row were stopped before they could finish fold {fold} of {trial}, and a fold has no checkpoints"
+                ),
+                "run the same command with more time (train.max_seconds, or the scheduler's limit) or more threads; the finished folds are saved",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Trains and scores the folds that a trial still lacks.
+    fn finish(&mut self, trial: &Trial, partial: &mut Partial) -> Result<()> {
         let Self { plan, control, progress, .. } = *self;
         let (job, data, path) =
             (plan.job(trial.number), plan.data(trial.number), plan.path(trial.number));
@@ -105,22 +143,27 @@ impl<'a> Runner<'a> {
         let kept = self.starts.take().filter(|(other, _)| *other == path && !job.penalty.is_zero());
         let (_, starts) = self.starts.insert(kept.unwrap_or_else(|| (path, vec![None; count])));
 
-        let mut results = Vec::new();
-        for (fold, start) in starts.iter_mut().enumerate() {
+        let mut saved = Instant::now();
+        for (fold, start) in starts.iter_mut().enumerate().skip(partial.folds.len()) {
             let place =
                 if count > 1 { format!(", fold {} of {count}", fold + 1) } else { "".into() };
             progress(Event::Stage(&format!("{trial}{place}")));
             let Fitted { scores, stop_reason, iterations, start: next } =
                 folds.fit(fold, job, start.take(), control)?;
             *start = next.filter(|_| stop_reason.converged());
-            results.push(FoldResult {
+            partial.folds.push(FoldResult {
                 scores: by_name(&scores),
                 converged: stop_reason.converged(),
                 stop_reason: stop_reason.to_string(),
                 iterations,
             });
+            (self.has_advanced, partial.is_stalled) = (true, false);
+            if fold + 1 < count && saved.elapsed().as_secs_f64() >= control.checkpoint_seconds {
+                self.store.write_partial(trial.number, partial)?;
+                saved = Instant::now();
+            }
         }
-        Ok(results)
+        Ok(())
     }
 }
 

@@ -1,4 +1,5 @@
-//! The files `trials/N.json`, each with the fingerprint of what its trial depends on.
+//! The files `trials/N.json` and `trials/N.partial.json`, each with the fingerprint of what its
+//! trial depends on.
 
 use std::collections::HashMap;
 use std::fs;
@@ -11,14 +12,24 @@ use crate::job::fingerprint::Fingerprint;
 use crate::job::folder;
 use crate::job::settings::{Family, Job};
 use crate::job::split::Split;
-use crate::job::trials::{Trial, TrialStatus};
+use crate::job::trials::{FoldResult, Trial, TrialStatus};
 use crate::mln::included_files;
 
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct Record<T> {
     #[serde(flatten)]
-    trial: Trial,
+    trial: T,
     fingerprint: Fingerprint,
+}
+
+/// How far a trial has come. It has a file of its own, so that it never replaces a result that
+/// another process has stored.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Partial {
+    /// The first few.
+    pub folds: Vec<FoldResult>,
+    /// Whether the last start was stopped in the next fold, and had finished no other.
+    pub is_stalled: bool,
 }
 
 pub(super) struct Store<'a> {
@@ -39,7 +50,7 @@ impl<'a> Store<'a> {
         let Ok(bytes) = fs::read(self.plan.trials_folder().join(file_name(number))) else {
             return Ok(trial);
         };
-        let changes = match serde_json::from_slice::<Record>(&bytes) {
+        let changes = match serde_json::from_slice::<Record<Trial>>(&bytes) {
             Ok(record) => match fingerprint.changes(&record.fingerprint) {
                 changes if changes.is_empty() => {
                     return Ok(trial.with(record.trial.status, record.trial.folds));
@@ -52,10 +63,29 @@ impl<'a> Store<'a> {
     }
 
     pub fn write(&mut self, trial: &Trial) -> Result<()> {
-        let record = Record { trial: trial.clone(), fingerprint: self.fingerprint(trial.number)? };
+        self.write_record(trial.number, &file_name(trial.number), trial)?;
+        _ = fs::remove_file(self.plan.trials_folder().join(partial_name(trial.number)));
+        Ok(())
+    }
+
+    /// Empty if its file is missing, damaged or stale.
+    pub fn read_partial(&mut self, number: usize) -> Result<Partial> {
+        let fingerprint = self.fingerprint(number)?;
+        let bytes = fs::read(self.plan.trials_folder().join(partial_name(number)));
+        let record = serde_json::from_slice::<Record<Partial>>(&bytes.unwrap_or_default()).ok();
+        let current = record.filter(|record| fingerprint.changes(&record.fingerprint).is_empty());
+        Ok(current.map(|record| record.trial).unwrap_or_default())
+    }
+
+    pub fn write_partial(&mut self, number: usize, partial: &Partial) -> Result<()> {
+        self.write_record(number, &partial_name(number), partial)
+    }
+
+    fn write_record(&mut self, number: usize, name: &str, trial: impl Serialize) -> Result<()> {
+        let record = Record { trial, fingerprint: self.fingerprint(number)? };
         let text =
             serde_json::to_string_pretty(&record).expect("a trial has only text keys") + "\n";
-        folder::write(&self.plan.trials_folder(), &[(&file_name(trial.number), text.into())])
+        folder::write(&self.plan.trials_folder(), &[(name, text.into())])
     }
 
     fn fingerprint(&mut self, number: usize) -> Result<Fingerprint> {
@@ -79,4 +109,8 @@ impl<'a> Store<'a> {
 
 fn file_name(number: usize) -> String {
     format!("{number}.json")
+}
+
+fn partial_name(number: usize) -> String {
+    format!("{number}.partial.json")
 }
