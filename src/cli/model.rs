@@ -1,6 +1,6 @@
 //! The arguments that name a model and say how to use it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use clap::error::ErrorKind;
@@ -49,17 +49,10 @@ pub fn read_sources(paths: &[PathBuf]) -> Result<Vec<Source>> {
     paths.iter().map(Source::read).collect()
 }
 
-/// The files that hold the model at this path.
-pub fn files(path: &Path) -> [PathBuf; 4] {
-    let [model, table, rules] =
-        ["model.bin", "weights.csv", "learned.mln"].map(|name| path.join(name));
-    [path.into(), model, table, rules]
-}
-
 impl ModelArguments {
     /// The files that hold the model.
-    pub fn files(&self) -> [PathBuf; 4] {
-        files(&self.model)
+    pub fn files(&self) -> Vec<PathBuf> {
+        Model::files_at(&self.model)
     }
 
     pub fn open(&self) -> Result<(Model, Inference)> {

@@ -32,7 +32,13 @@ pub fn table(Sweep { score, scores, best, trials, .. }: &Sweep) -> String {
     let folds = trials.iter().map(|trial| trial.folds.len()).max().unwrap_or(0);
     let folds = if (2..=MOST_FOLDS).contains(&folds) { folds } else { 0 };
     let mut header = vec!["trial".to_string()];
-    header.extend(trials.iter().take(1).flat_map(|trial| trial.settings.keys().cloned()));
+    header.extend(
+        trials
+            .iter()
+            .take(1)
+            .flat_map(|trial| trial.settings.keys())
+            .map(|key| printable::name(key)),
+    );
     header.extend(scores.iter().cloned().chain(["converged".into()]));
     header.extend((1..=folds).map(|fold| format!("{score} {fold}")));
 

@@ -84,29 +84,19 @@ pub fn outcome(summary: &Summary) -> Vec<(&'static str, String)> {
 }
 
 fn in_brief(scores: &Scores) -> String {
-    match scores {
-        Scores::Atoms(scores) => format!(
-            "cll {:.4}, AUC-PR {}, on {} atoms{}",
-            scores.cll,
-            area(scores),
-            grouped(scores.atoms),
-            if scores.sampling.is_some_and(|found| !found.converged) {
-                "; chains not converged"
-            } else {
-                ""
-            }
-        ),
+    let (text, sampling) = match scores {
+        Scores::Atoms(scores) => {
+            let (cll, area, atoms) = (scores.cll, area(scores), grouped(scores.atoms));
+            (format!("cll {cll:.4}, AUC-PR {area}, on {atoms} atoms"), scores.sampling)
+        }
         Scores::Labels(scores) => {
             let chunks = scores.f1.map(|f1| format!(", chunk F1 {f1:.4}")).unwrap_or_default();
-            let is_stuck = scores.sampling.is_some_and(|found| !found.converged);
-            let mark = if is_stuck { "; chains not converged" } else { "" };
-            format!(
-                "accuracy {:.4}{chunks}, on {} labels{mark}",
-                scores.accuracy,
-                grouped(scores.tokens)
-            )
+            let (accuracy, labels) = (scores.accuracy, grouped(scores.tokens));
+            (format!("accuracy {accuracy:.4}{chunks}, on {labels} labels"), scores.sampling)
         }
-    }
+    };
+    let is_stuck = sampling.is_some_and(|found| !found.converged);
+    text + if is_stuck { "; chains not converged" } else { "" }
 }
 
 pub fn check(check: &Check) -> String {

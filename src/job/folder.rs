@@ -6,25 +6,22 @@ use std::path::{Path, PathBuf};
 
 use atomic_write_file::AtomicWriteFile;
 
-use super::{checkpoint, model_file, page};
+use super::{checkpoint, file_names, model_file};
 use crate::error::{Error, Result};
 
-/// The facts that a rule file includes, which `learned.mln` then includes from here.
-pub(super) const INCLUDED_FACTS: &str = "included.db";
-pub(super) const SUMMARY: &str = "summary.json";
 /// Results that a different job left are moved to a numbered folder in this one.
 const EARLIER: &str = "earlier";
 const LOCK: &str = ".lock";
 /// All that a run may write.
 pub(super) const RUN_FILES: [&str; 9] = [
     model_file::FILE_NAME,
-    "weights.csv",
-    "learned.mln",
-    INCLUDED_FACTS,
-    "history.csv",
-    "job.toml",
-    page::FILE_NAME,
-    SUMMARY,
+    file_names::WEIGHTS,
+    file_names::RULES,
+    file_names::INCLUDED_FACTS,
+    file_names::HISTORY,
+    file_names::JOB,
+    file_names::PAGE,
+    file_names::SUMMARY,
     checkpoint::FILE_NAME,
 ];
 
@@ -92,7 +89,7 @@ pub(super) fn lock(folder: &Path) -> Result<Lock> {
 }
 
 pub(super) fn has_results(folder: &Path) -> bool {
-    [model_file::FILE_NAME, SUMMARY].iter().any(|name| folder.join(name).exists())
+    [model_file::FILE_NAME, file_names::SUMMARY].iter().any(|name| folder.join(name).exists())
 }
 
 /// Removes the temporary files of a run that was killed while it wrote. The lock must be held.

@@ -11,7 +11,7 @@ use super::model::Model;
 use super::progress::{Event, Progress};
 use super::results::{Summary, Weight};
 use super::settings::{KINDS, name_of};
-use super::{folder, model_file};
+use super::{file_names, model_file};
 use crate::crf::InputSettings;
 use crate::error::Result;
 use crate::math::Strongest;
@@ -119,8 +119,8 @@ pub fn inspect(
 ) -> Result<Inspection> {
     let path = model.as_ref();
     let model = Model::open(path, query.or(model_file::is_rule_file(path).then_some(&[])))?;
-    let job: Option<Value> = record(path, "job.toml", |text| toml::from_str(text), progress);
-    let summary = record(path, folder::SUMMARY, |text| serde_json::from_str(text), progress);
+    let job: Option<Value> = record(path, file_names::JOB, |text| toml::from_str(text), progress);
+    let summary = record(path, file_names::SUMMARY, |text| serde_json::from_str(text), progress);
     let (by_label, top) = (top.unwrap_or(USUAL_TOP_BY_LABEL), top.unwrap_or(USUAL_TOP));
     let (kind, values, strongest, contents) = match &model {
         Model::MarkovLogic(model) => {

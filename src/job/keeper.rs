@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use super::checkpoint::{self, Checkpoint, Snapshot, State};
+use super::file_names;
 use super::fingerprint::Fingerprint;
 use super::folder;
 use super::model::Model;
@@ -111,8 +112,9 @@ impl<'a> Keeper<'a> {
 
     fn finished(&self, weights: Vec<Weight>) -> Option<Run> {
         let folder = &self.job.output;
-        folder.join("weights.csv").exists().then_some(())?;
-        let summary = serde_json::from_slice(&fs::read(folder.join(folder::SUMMARY)).ok()?).ok()?;
+        folder.join(file_names::WEIGHTS).exists().then_some(())?;
+        let summary =
+            serde_json::from_slice(&fs::read(folder.join(file_names::SUMMARY)).ok()?).ok()?;
         Some(Run { model: Model::open(folder, None).ok()?, weights, summary })
     }
 

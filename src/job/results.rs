@@ -1,5 +1,8 @@
 //! What jobs report. The fields' names are those of the JSON output.
 
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
+
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::model::Model;
@@ -120,9 +123,14 @@ fn from_text<'a, D: Deserializer<'a>>(deserializer: D) -> Result<StopReason, D::
 /// An alias, so that serde does not try to borrow it from the input.
 type Name = &'static str;
 
-/// A summary is read only when a finished job is run again, and these few bytes then stay allocated.
+/// Each distinct name is allocated once, however many summaries a program reads.
 fn name<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Name, D::Error> {
-    Ok(String::deserialize(deserializer)?.leak())
+    static NAMES: Mutex<BTreeSet<Name>> = Mutex::new(BTreeSet::new());
+    let text = String::deserialize(deserializer)?;
+    let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+    let name = names.get(&*text).copied().unwrap_or_else(|| text.leak());
+    names.insert(name);
+    Ok(name)
 }
 
 /// Wall-clock seconds by stage.

@@ -10,7 +10,7 @@ use super::progress::{Event, Progress, Warnings};
 use super::results::{Check, Gradient, Run};
 use super::settings::{Family, Job};
 use super::summary::summarise;
-use super::{crf, folder, markov_logic, page, saved_job, sweep};
+use super::{crf, file_names, folder, markov_logic, page, saved_job, sweep};
 use crate::error::Result;
 use crate::optim::StopReason;
 use crate::report::{Cell, csv};
@@ -85,14 +85,14 @@ fn conclude<M>(
     let mut files = trained.files;
     files.extend([
         (
-            "history.csv",
+            file_names::HISTORY,
             csv(["iteration", "objective", "gradient_norm", "step", "seconds"], history).into(),
         ),
-        ("job.toml", saved_job::to_toml(job, &query).into()),
-        (page::FILE_NAME, page::run(job, &query, &summary, &log.record.history, trained.findings)),
+        (file_names::JOB, saved_job::to_toml(job, &query).into()),
+        (file_names::PAGE, page::run(job, &query, &summary, &log.record.history, trained.findings)),
         // The summary is last, and so marks whole results.
         (
-            folder::SUMMARY,
+            file_names::SUMMARY,
             (serde_json::to_string_pretty(&summary).expect("a summary has only text keys") + "\n")
                 .into(),
         ),
@@ -124,10 +124,12 @@ pub fn gradient(job: &Job, save: bool, progress: Progress) -> Result<Gradient> {
         folder::protect_inputs(&job.output, &[GRADIENT_FILE], job.inputs())?;
     }
     let (gradient, table) = match &job.family {
-        Family::MarkovLogic(settings) => markov_logic::tasks::gradient(job, settings, progress)?,
-        Family::Crf(settings) => crf::tasks::gradient(job, settings, progress)?,
+        Family::MarkovLogic(settings) => {
+            markov_logic::tasks::gradient(job, settings, save, progress)?
+        }
+        Family::Crf(settings) => crf::tasks::gradient(job, settings, save, progress)?,
     };
-    if save {
+    if let Some(table) = table {
         folder::prepare(&job.output)?;
         folder::write(&job.output, &[(GRADIENT_FILE, table)])?;
     }

@@ -10,7 +10,7 @@ use clap::error::ErrorKind as Usage;
 use markov_trainer::{ExportFormat, Model, Progress, Result, Scores, Source};
 
 use super::arguments::usage;
-use super::model::{ModelArguments, SchemeArgument, files, read_sources};
+use super::model::{ModelArguments, SchemeArgument, read_sources};
 use super::output::{self, write_all};
 use super::progress::Display;
 use super::tables;
@@ -110,7 +110,7 @@ pub fn run(command: Command, display: &Display) -> Result<String> {
             Ok(if json { tables::json(&scores) } else { tables::scores(&scores) })
         }
         Command::Export { model, format, output } => {
-            output::protect([output.clone()].into_iter(), files(&model).iter());
+            output::protect([output.clone()].into_iter(), Model::files_at(&model).iter());
             write_all(Some(&output), &markov_trainer::export(model, format, progress)?)?;
             Ok(String::new())
         }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::results::{Accuracy, Comparison, ComparisonRow, Cost, Part};
+use crate::job::file_names;
 use crate::job::folder;
 use crate::job::page;
 use crate::job::settings::Job;
@@ -10,7 +11,7 @@ use crate::report::{Cell, Line, Plot, Scale, csv};
 
 /// The page of a folder that holds a trained model belongs to that model.
 pub(in crate::job) fn file_names(output: &Path) -> [&'static str; 5] {
-    let page = if folder::has_results(output) { "comparison.html" } else { page::FILE_NAME };
+    let page = if folder::has_results(output) { "comparison.html" } else { file_names::PAGE };
     ["comparison.csv", "error-by-samples.svg", "error-by-seconds.svg", page, "comparison.json"]
 }
 

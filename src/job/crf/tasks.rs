@@ -9,6 +9,7 @@ use super::table::weights_table;
 use crate::crf::{BYTES_PER_WEIGHT, Field, Instance};
 use crate::error::Result;
 use crate::infer::{Diagnostics, Method};
+use crate::job::file_names;
 use crate::job::log::Log;
 use crate::job::model_file;
 use crate::job::optimize::{Minimum, Trained};
@@ -71,7 +72,7 @@ pub(in crate::job) fn train(
         let page = || findings(field, &weights, pixels.as_ref(), scored.last());
         let table = || model.to_csv();
         let ((stored, page), table) = rayon::join(|| rayon::join(stored, page), table);
-        (vec![(model_file::FILE_NAME, stored), ("weights.csv", table)], page)
+        (vec![(model_file::FILE_NAME, stored), (file_names::WEIGHTS, table)], page)
     };
     let (files, findings) = log.writes().then(written).unwrap_or_default();
     let scores =
@@ -128,12 +129,13 @@ pub(in crate::job) fn check(
     })
 }
 
-/// Also returns `gradient.csv`.
+/// With `save`, it also returns `gradient.csv`.
 pub(in crate::job) fn gradient(
     job: &Job,
     settings: &FieldSettings,
+    save: bool,
     progress: Progress,
-) -> Result<(Gradient, Vec<u8>)> {
+) -> Result<(Gradient, Option<Vec<u8>>)> {
     let estimator = Estimator::read(job, settings, progress)?;
     progress(Event::Stage("computing the gradient"));
     // A job that names a method of Markov logic gets the nearest that graphs have.
@@ -149,7 +151,7 @@ pub(in crate::job) fn gradient(
     let problem @ Problem { field, penalty, .. } = &estimator.0;
     let weights = &field.weights;
     let gradient = penalty.slopes(weights, &estimate.gradient);
-    let table = weights_table(field, &[("weight", weights), ("gradient", &gradient)]);
+    let table = save.then(|| weights_table(field, &[("weight", weights), ("gradient", &gradient)]));
     let found = Gradient {
         objective: estimate.loss.map(|value| value + penalty.value(weights)),
         method: problem.method_with(estimate.sampled),

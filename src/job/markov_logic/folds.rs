@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::fit::fit;
 use super::problem::Problem;
-use super::target::Target;
+use super::target::{Target, ground_own};
 use crate::error::{Error, Result};
 use crate::job::control::Control;
 use crate::job::log::Log;
@@ -64,7 +64,7 @@ impl<'a> WorldFolds<'a> {
                 (problem.read_held_out(&paths)?, validation)
             }
         };
-        let (grounding, _) = Target::new(&problem, self.progress)?;
+        let grounding = ground_own(&problem, self.progress)?;
         Ok(Fold { start: problem.start.clone(), problem, grounding, scored, validation })
     }
 }

@@ -6,6 +6,7 @@ use super::init::apply_init;
 use super::model::MarkovLogic;
 use crate::error::{Error, Result};
 use crate::infer::Engine;
+use crate::job::file_names;
 use crate::job::folder;
 use crate::job::model_file::StoredNetwork;
 use crate::job::progress::{Event, Progress};
@@ -140,7 +141,7 @@ impl<'a> Problem<'a> {
 
     /// The model with these weights, read back as a stored one is.
     pub fn model(&self, weights: &[f64]) -> Result<MarkovLogic> {
-        let name = self.job.output.join("learned.mln");
+        let name = self.job.output.join(file_names::RULES);
         MarkovLogic::restore(self.stored(weights)?, &name.display().to_string(), None)
     }
 

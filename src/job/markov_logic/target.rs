@@ -21,26 +21,41 @@ pub(super) fn share(problem: &Problem) -> Share {
     Share { is_copy: problem.worlds.len() < cluster.size(), cluster }
 }
 
+/// This rank's run of the training worlds. With fewer worlds than ranks, each has them all.
+fn own_worlds(problem: &Problem) -> Range<usize> {
+    let (Share { cluster, is_copy }, count) = (share(problem), problem.worlds.len());
+    if is_copy { 0..count } else { cluster.run_of(count) }
+}
+
+fn ground(problem: &Problem, numbers: Range<usize>) -> Result<Grounding> {
+    let Problem { job, program, roles, worlds, .. } = problem;
+    let scope = if job.loss == Loss::Likelihood { Scope::Open } else { Scope::NearData };
+    Grounding::new(program, &worlds[numbers], roles, Labels::Hidden, scope)
+}
+
+/// Grounds this rank's training worlds.
+pub(super) fn ground_own(problem: &Problem, progress: Progress) -> Result<Grounding> {
+    progress(Event::Stage("grounding"));
+    let worlds = own_worlds(problem);
+    let is_whole = worlds.len() == problem.worlds.len();
+    let grounding = ground(problem, worlds)?;
+    if is_whole && grounding.query_atoms(&problem.roles).next().is_none() {
+        return Err(no_query_atoms(&problem.worlds[0], problem.roles.targets));
+    }
+    Ok(grounding)
+}
+
 impl Target {
-    /// On this rank's run of the training worlds. With fewer worlds than ranks, each has them all.
+    /// On this rank's training worlds.
     pub fn new(problem: &Problem, progress: Progress) -> Result<(Grounding, Self)> {
-        progress(Event::Stage("grounding"));
-        let (Share { cluster, is_copy }, count) = (share(problem), problem.worlds.len());
-        let worlds = if is_copy { 0..count } else { cluster.run_of(count) };
-        let is_whole = worlds.len() == count;
-        let (grounding, target) = Self::on(problem, worlds)?;
-        if is_whole && grounding.query_atoms(&problem.roles).next().is_none() {
-            return Err(no_query_atoms(&problem.worlds[0], problem.roles.targets));
-        }
+        let grounding = ground_own(problem, progress)?;
+        let target = Self::of(problem, own_worlds(problem), &grounding)?;
         Ok((grounding, target))
     }
 
     /// On some of them.
     pub fn on(problem: &Problem, numbers: Range<usize>) -> Result<(Grounding, Self)> {
-        let Problem { job, program, roles, .. } = problem;
-        let worlds = &problem.worlds[numbers.clone()];
-        let scope = if job.loss == Loss::Likelihood { Scope::Open } else { Scope::NearData };
-        let grounding = Grounding::new(program, worlds, roles, Labels::Hidden, scope)?;
+        let grounding = ground(problem, numbers.clone())?;
         let target = Self::of(problem, numbers, &grounding)?;
         Ok((grounding, target))
     }

@@ -8,7 +8,7 @@ use super::problem::Problem;
 use super::target::Target;
 use super::{check, fit};
 use crate::error::Result;
-use crate::job::folder;
+use crate::job::file_names;
 use crate::job::log::Log;
 use crate::job::model_file::{self, Stored};
 use crate::job::optimize::Trained;
@@ -84,13 +84,13 @@ pub(in crate::job) fn train(
     let (mut rules, facts) = (stored.rules.clone(), stored.facts.clone());
     let mut files = vec![
         (model_file::FILE_NAME, model_file::encode(&Stored::Network(stored))),
-        ("weights.csv", csv(["rule", "weight", "standard_error"], rows).into()),
+        (file_names::WEIGHTS, csv(["rule", "weight", "standard_error"], rows).into()),
     ];
     if !facts.is_empty() {
-        rules += &format!("#include \"{}\"\n", folder::INCLUDED_FACTS);
-        files.push((folder::INCLUDED_FACTS, facts.into()));
+        rules += &format!("#include \"{}\"\n", file_names::INCLUDED_FACTS);
+        files.push((file_names::INCLUDED_FACTS, facts.into()));
     }
-    files.push(("learned.mln", rules.into()));
+    files.push((file_names::RULES, rules.into()));
     let curves = HELD_OUT.into_iter().zip(&ranked);
     let curves = curves
         .filter_map(|(data, ranked)| Some((data, Curves::new(&ranked.as_ref()?.as_ref().ok()?.1))));
@@ -129,12 +129,13 @@ fn counts(problem: &Problem, excess: Option<Vec<f64>>, is_finished: bool) -> Vec
     counts.collect()
 }
 
-/// Also returns `gradient.csv`, whose `standard_error` is the gradient's.
+/// With `save`, it also returns `gradient.csv`, whose `standard_error` is the gradient's.
 pub(in crate::job) fn gradient(
     job: &Job,
     settings: &RuleSettings,
+    save: bool,
     progress: Progress,
-) -> Result<(Gradient, Vec<u8>)> {
+) -> Result<(Gradient, Option<Vec<u8>>)> {
     let problem = Problem::read(job, settings, progress)?;
     let (_, mut target) = Target::new(&problem, progress)?;
     progress(Event::Stage("computing the gradient"));
@@ -175,6 +176,7 @@ pub(in crate::job) fn gradient(
             found.gradient[at].into(),
         ]
     };
-    let table = csv(["rule", "weight", "standard_error", "gradient"], (0..weights.len()).map(row));
-    Ok((found, table.into()))
+    let header = ["rule", "weight", "standard_error", "gradient"];
+    let table = save.then(|| csv(header, (0..weights.len()).map(row)).into());
+    Ok((found, table))
 }

@@ -3,10 +3,11 @@
 mod export;
 mod storage;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use self::export::{ExportFormat, export};
 use super::crf::Crf;
+use super::file_names;
 use super::markov_logic::MarkovLogic;
 use super::model_file::{self, Stored, StoredNetwork};
 use crate::error::{Error, Result};
@@ -29,6 +30,14 @@ impl Model {
     pub fn open(path: impl AsRef<Path>, query: Option<&[String]>) -> Result<Self> {
         let path = path.as_ref();
         Opened::read(path)?.with_query(query).map_err(|error| error.or_at(path.display()))
+    }
+
+    /// The files that may hold the model at this path, which an output must not replace.
+    pub fn files_at(path: impl AsRef<Path>) -> Vec<PathBuf> {
+        use file_names::{INCLUDED_FACTS, RULES, WEIGHTS};
+        let path = path.as_ref();
+        let names = [model_file::FILE_NAME, WEIGHTS, RULES, INCLUDED_FACTS];
+        [path.into()].into_iter().chain(names.map(|name| path.join(name))).collect()
     }
 }
 

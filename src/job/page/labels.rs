@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use maud::{Markup, html};
 
 use super::weights::MOST_LABELS;
+use crate::job::file_names;
 use crate::report::numbers::grouped;
 use crate::report::page::{heat_map, name, rest, section, table};
 use crate::report::{LabelScore, LabelScores};
@@ -46,7 +47,7 @@ pub(in crate::job) fn label_scores(
     };
     let body = html! {
         (heat_map("true \\ given", &labels, cell))
-        (rest(shown.len(), used.len(), "labels, the commonest,", "summary.json"))
+        (rest(shown.len(), used.len(), "labels, the commonest,", file_names::SUMMARY))
         details open[shown.len() <= 12] {
             summary { "Scores by label" }
             (table(&["label", "precision", "recall", "F1", "support"], shown.iter().map(row)))

@@ -14,6 +14,7 @@ pub(super) use self::labels::label_scores;
 pub(super) use self::rules::{Counts, curves, rules};
 pub(super) use self::tokens::{Strip, Token, strips};
 pub(super) use self::weights::{field, weight_pictures};
+use super::file_names;
 use super::results::{Scores, Seconds, Summary};
 use super::saved_job;
 use super::settings::Job;
@@ -23,7 +24,6 @@ use crate::report::numbers::{brief, grouped, shortened};
 use crate::report::page::{document, rest, section, table, tiles};
 use crate::report::{Line, Plot, Scale};
 
-pub(super) const FILE_NAME: &str = "report.html";
 const MOST_WARNINGS: usize = 30;
 const LONGEST_TEXT: usize = 1500;
 
@@ -45,7 +45,7 @@ pub(super) fn run(
     );
     let body = html! {
         @for warning in summary.warnings.iter().take(MOST_WARNINGS) { p.warning { (shortened(warning, LONGEST_TEXT)) } }
-        (rest(MOST_WARNINGS, summary.warnings.len(), "warnings", "summary.json"))
+        (rest(MOST_WARNINGS, summary.warnings.len(), "warnings", file_names::SUMMARY))
         (tiles(headline(summary)))
         @if let Some(sweep) = &summary.sweep { (sweep::sweep(sweep)) }
         (section("Training", "", training(history)))

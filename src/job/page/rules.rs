@@ -2,6 +2,7 @@
 
 use maud::{Markup, html};
 
+use crate::job::file_names;
 use crate::job::results::Weight;
 use crate::math::Strongest;
 use crate::report::numbers::brief;
@@ -69,7 +70,7 @@ pub(in crate::job) fn rules(weights: &[Weight], counts: &[Counts]) -> Markup {
     };
     let body = html! {
         (table(&["rule", "weight", "std. error", ""], shown.iter().map(row)))
-        (rest(shown.len(), weights.len(), "weights, the largest,", "weights.csv"))
+        (rest(shown.len(), weights.len(), "weights, the largest,", file_names::WEIGHTS))
     };
     html! { (section("Rules", note, body)) (observed_and_expected(weights, counts, &shown)) }
 }

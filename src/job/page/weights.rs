@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 
 use crate::crf::{Field, NODES, PairWeight, Pixels};
+use crate::job::file_names;
 use crate::job::results::Weight;
 use crate::report::page::{Palette, bar, heat_map, name, picture, rest, section, table};
 
@@ -53,7 +54,7 @@ fn pairs(field: &Field, labels: &[usize]) -> Markup {
     };
     let maps = Vec::from_iter(field.pair_weights().take(MOST_PAIR_FEATURES).map(map));
     let note = "The weight of a row's label followed by a column's. Blue favours the pair, and an empty cell has no weight. Of the features that are tied to pairs, the commonest are shown.";
-    let body = html! { @for map in &maps { (map) } (rest(labels.len(), field.shape.labels, "labels", "weights.csv")) };
+    let body = html! { @for map in &maps { (map) } (rest(labels.len(), field.shape.labels, "labels", file_names::WEIGHTS)) };
     html! { @if !maps.is_empty() { (section("Transitions", note, body)) } }
 }
 
@@ -71,7 +72,7 @@ fn features(field: &Field, labels: &[usize]) -> Markup {
                 }
             }
         }
-        (rest(labels.len(), field.shape.labels, "labels", "weights.csv"))
+        (rest(labels.len(), field.shape.labels, "labels", file_names::WEIGHTS))
     };
     section(
         "Strongest features of each label",
