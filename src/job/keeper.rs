@@ -33,6 +33,8 @@ pub(super) struct Keeper<'a> {
     lock: Option<folder::Lock>,
     /// Why the results that are in the folder are not this job's. They are moved before the first write.
     earlier: Option<String>,
+    /// The files of a run that is being overwritten, less those that have been replaced so far.
+    outdated: Vec<&'static str>,
     started: Instant,
     /// In seconds from the start: the last iteration's end, and when the next checkpoint is due.
     last_iteration: Option<f64>,
@@ -61,6 +63,7 @@ impl<'a> Keeper<'a> {
             included: Vec::new(),
             lock,
             earlier: None,
+            outdated: Vec::new(),
             started,
             last_iteration: None,
             due: job.control.checkpoint_seconds,
@@ -81,6 +84,9 @@ impl<'a> Keeper<'a> {
     fn look(mut self) -> Result<Opening<'a>> {
         let folder = &self.job.output;
         if self.job.control.overwrite {
+            if folder::has_results(folder) {
+                self.outdated = folder::RUN_FILES.into();
+            }
             return Ok(Opening::Open(Box::new(self), None));
         }
         let Some(Checkpoint { fingerprint, included, state }) = Checkpoint::read(folder)? else {
@@ -171,12 +177,21 @@ impl<'a> Keeper<'a> {
                 home.display()
             )));
         }
+        let are_results = !files.is_empty();
         let checkpoint = state.map(|state| Checkpoint {
             fingerprint: self.fingerprint.clone(),
             included: self.included.clone(),
             state,
         });
         files.extend(checkpoint.map(|checkpoint| (checkpoint::FILE_NAME, checkpoint.encode())));
-        folder::write(&self.job.output, &files)
+        folder::write(&self.job.output, &files)?;
+        self.outdated.retain(|name| files.iter().all(|(written, _)| written != name));
+        // Another job's checkpoint would claim these results as its own.
+        if are_results {
+            self.outdated
+                .drain(..)
+                .for_each(|name| _ = fs::remove_file(self.job.output.join(name)));
+        }
+        Ok(())
     }
 }

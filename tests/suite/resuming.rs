@@ -235,6 +235,26 @@ fn a_sweep_that_runs_out_of_time_exits_to_be_run_again() {
 }
 
 #[test]
+fn overwriting_leaves_nothing_of_the_earlier_run_even_if_scoring_fails() {
+    let folder = Folder::smokers();
+    folder.run("--config job.toml", 0);
+    let first = folder.read("run/weights.csv");
+    let chain = (0..80).map(|person| format!("Friends(P{person},P{})\n", person + 1));
+    folder.write("long.db", chain.collect::<String>());
+    let unscorable =
+        "--set model.query=Smokes --set inference.method=enumerate --set data.test=long.db";
+    folder.run(&format!("--config job.toml --overwrite {unscorable}"), 2);
+    assert_ne!(folder.read("run/weights.csv"), first);
+    folder.run("--config job.toml", 0);
+    assert_eq!(folder.read("run/weights.csv"), first);
+
+    folder.write("rows.csv", "x,label\n1,a\n2,b\n");
+    folder.write("crf.toml", "output = 'run'\nmodel.kind = 'logistic'\ndata.train = 'rows.csv'");
+    folder.run("--config crf.toml --overwrite", 0);
+    assert!(folder.path("run/checkpoint.bin").exists() && !folder.path("run/learned.mln").exists());
+}
+
+#[test]
 fn results_that_appear_while_a_job_reads_its_inputs_are_set_aside() {
     let folder = Folder::smokers();
     let (mut job, other) = (folder.job(&[]), std::sync::Once::new());
