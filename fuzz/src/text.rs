@@ -19,8 +19,8 @@ pub fn logic() -> Target {
         seed(["facts.db", "people.csv", "rules.mln"]),
         seed(["train.db", "people.csv", "smokers.mln"]),
     ];
-    let Model::MarkovLogic(trained) = scratch::train("people.csv", &format!("{SMOKERS}\n{TABLES}"))
-    else {
+    let settings = format!("{SMOKERS}\nmodel.query = ['Smokes']\n{TABLES}");
+    let Model::MarkovLogic(trained) = scratch::train("people.csv", &settings) else {
         unreachable!()
     };
     let alchemy = "model.semantics = 'alchemy'\ntrain.objective = 'pseudo-likelihood'";
