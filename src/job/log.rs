@@ -109,14 +109,17 @@ impl<'a> Log<'a> {
         stopped.or((iteration.number >= limit).then_some(StopReason::IterationLimit))
     }
 
-    /// The optimiser to resume, and what each rank had besides.
+    /// The optimiser to resume, and what each rank had besides. Unless they `fit` the job, the
+    /// checkpoint is damaged.
     pub fn resume<Shared: DeserializeOwned, Own: DeserializeOwned>(
         &mut self,
+        fit: impl FnOnce(&Shared, &[Own]) -> bool,
     ) -> Option<(Shared, Vec<Own>)> {
         let Snapshot { shared, own, .. } = self.snapshot.take()?;
         let own: Option<Vec<Own>> =
             own.iter().map(|bytes| postcard::from_bytes(bytes).ok()).collect();
-        let found = postcard::from_bytes(&shared).ok().zip(own);
+        let found =
+            postcard::from_bytes(&shared).ok().zip(own).filter(|(shared, own)| fit(shared, own));
         self.is_fresh = found.is_some();
         match found {
             Some(_) => (self.progress)(Event::Notice(&format!(

@@ -53,7 +53,7 @@ pub(super) fn by_lbfgs<L: Objective + ?Sized>(
     log: &mut Log,
 ) -> Minimum {
     let cluster = log.cluster();
-    let (mut lbfgs, mut stopped) = match log.resume::<Lbfgs, Vec<_>>() {
+    let (mut lbfgs, mut stopped) = match log.resume::<Lbfgs, Vec<_>>(|_, _| true) {
         Some((mut lbfgs, blocks)) => {
             lbfgs.rejoin(&cluster, blocks.into_iter().flatten().collect());
             (lbfgs, None)
@@ -88,7 +88,10 @@ pub(super) fn by_newton(
     log: &mut Log,
 ) -> Minimum {
     let cluster = &job.control.cluster;
-    let (mut newton, mut stopped) = match log.resume::<Newton, (Expansion, Vec<u8>)>() {
+    let fit = |newton: &Newton, all: &[(Expansion, Vec<u8>)]| {
+        newton.weights().len() == start.len() && all.iter().all(|(own, _)| own.fits(start.len()))
+    };
+    let (mut newton, mut stopped) = match log.resume(fit) {
         Some((mut newton, all)) => {
             let own = own_part(all, cluster).inspect(|(_, chains)| loss.restore(chains));
             newton.rejoin(loss, cluster, own.map(|(expansion, _)| expansion));

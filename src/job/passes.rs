@@ -89,7 +89,13 @@ pub(super) fn by_descent(
         return finish(start, StopReason::IterationLimit);
     }
     let cluster = &job.control.cluster;
-    let mut passes = match log.resume::<Passes, Vec<u8>>() {
+    let instances = cluster.total(loss.instance_count() as f64) as usize;
+    let fit = |passes: &Passes, _: &[Vec<u8>]| {
+        let kept = passes.best_weights.iter().chain(&passes.averages.means);
+        passes.descent.fits(start.len(), instances, job.pace)
+            && kept.map(Vec::len).all(|length| length == start.len())
+    };
+    let mut passes = match log.resume(fit) {
         Some((mut passes, chains)) => {
             own_part(chains, cluster).inspect(|chains| loss.restore(chains));
             passes.descent.cluster = cluster.clone();

@@ -138,6 +138,13 @@ impl Curvature {
         }
     }
 
+    /// Whether one that was read from a checkpoint has this many rows and columns.
+    pub fn fits(&self, dimension: usize) -> bool {
+        self.dimension == dimension
+            && self.dense.as_ref().is_none_or(|dense| dense.dim() == (dimension, dimension))
+            && self.frozen.iter().all(|&coordinate| coordinate < dimension)
+    }
+
     /// If not, a part whose covariance is dear may be added as [independent](Self::add_independent).
     pub fn wants_precision(&self) -> bool {
         self.dense.is_some()

@@ -158,6 +158,15 @@ impl Descent {
         begin(weights, rate)
     }
 
+    /// Whether one that was read from a checkpoint is between two passes of such a job.
+    pub fn fits(&self, dimension: usize, instance_count: usize, pace: Pace) -> bool {
+        [self.weights.len(), self.gradient.len(), self.stamps.len()] == [dimension; 3]
+            && [0, dimension].contains(&self.squares.len())
+            && (self.instance_count, self.pace.batch_size) == (instance_count, pace.batch_size)
+            && self.drifts.len() == 1
+            && self.stamps.iter().all(|&stamp| stamp == 0)
+    }
+
     pub fn weights(&self) -> &[f64] {
         &self.weights
     }

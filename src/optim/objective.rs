@@ -60,6 +60,14 @@ pub(crate) struct Expansion {
     pub work: f64,
 }
 
+impl Expansion {
+    /// Whether one that was read from a checkpoint is of this many weights.
+    pub fn fits(&self, dimension: usize) -> bool {
+        self.noise.iter().chain([&self.gradient]).all(|vector| vector.len() == dimension)
+            && self.curvature.fits(dimension)
+    }
+}
+
 /// `l1 |w|_1 + l2 / 2 |w|^2`, over all weights but one run of them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Penalty {

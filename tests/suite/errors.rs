@@ -207,3 +207,26 @@ fn a_model_file_cut_or_changed_anywhere_is_refused() {
         }
     }
 }
+
+/// The checksum is sound, and the optimiser inside is that of a job with more weights.
+#[test]
+fn a_checkpoint_whose_optimiser_does_not_fit_is_damaged() {
+    for optimizer in ["newton", "sgd"] {
+        let command = format!(
+            "--config job.toml --set train.optimizer={optimizer} --set train.max_seconds=1e-9"
+        );
+        let [(folder, own), (_, other)] = ["", "Big(x)\n"].map(|more| {
+            let rules = format!("{DECLARATIONS}Red(x) => Big(x)\n{more}");
+            let folder = Folder::with_job(&rules, "Red(B1)\nBig(B2)\nOwns(Ann,B1)\n");
+            folder.run(&command, 75);
+            let bytes = fs::read(folder.path("run/checkpoint.bin")).unwrap();
+            (folder, bytes)
+        });
+        // The fingerprint ends with the data's name, length and checksum, which both jobs share.
+        let cut = |bytes: &[u8]| bytes.windows(8).rposition(|name| name == b"train.db").unwrap();
+        let body = [&own[..cut(&own)], &other[cut(&other)..other.len() - 4]].concat();
+        let checksum = crc32fast::hash(&body).to_le_bytes();
+        folder.write("run/checkpoint.bin", [&body[..], &checksum].concat());
+        assert_mentions(&folder.run(&command, 2).1, &["checkpoint.bin", "damaged"]);
+    }
+}

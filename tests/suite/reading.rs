@@ -20,6 +20,15 @@ fn facts_may_share_a_line_repeat_be_unknown_or_be_quoted() {
 }
 
 #[test]
+fn letters_from_among_the_signs_are_parts_of_names() {
+    // The ohm sign and the Roman numeral lie between the dashes and the arrows.
+    let facts = "Big(\u{2126}) Big(HenryⅣ)";
+    let prediction = predict("Big(box)\nRed(box)\n1 Red(x)", &["Red"], facts, Inference::default());
+    let atoms = Vec::from_iter(prediction.unwrap().atoms.into_iter().map(|(atom, _)| atom));
+    assert_eq!(atoms, ["Red(\u{2126})", "Red(HenryⅣ)"]);
+}
+
+#[test]
 fn mangled_files_give_errors_and_never_panic() {
     const PIECES: [&str; 24] = [
         "(", ")", ",", "!", "^", " v ", "=>", "<=>", ".", "\n", "=", "+", "*", "\"", "/*", "{",

@@ -151,7 +151,8 @@ fn name_length(text: &str) -> usize {
     // punctuation, arrows or logical signs.
     let ends_name = |character: char| match u8::try_from(character) {
         Ok(byte) if byte.is_ascii() => !is_plain(byte),
-        Ok(_) => !character.is_alphanumeric(),
+        _ if character.is_alphanumeric() => false,
+        Ok(_) => true,
         Err(_) => character.is_whitespace() || ('\u{2010}'..='\u{2bff}').contains(&character),
     };
     text.find(ends_name).unwrap_or(text.len())
