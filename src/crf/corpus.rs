@@ -82,6 +82,12 @@ impl Corpus {
         self.layers[NODES].sites(instance)
     }
 
+    /// Adds empty layers until there are this many.
+    pub fn widen(&mut self, layers: usize) {
+        let empty = || Layer { ends: vec![0; self.weights.len()], ..Layer::default() };
+        self.layers.resize_with(layers.max(self.layers.len()), empty);
+    }
+
     /// Whether the data gives each of an instance's nodes exactly one label.
     #[inline]
     pub fn is_labelled(&self, instance: usize) -> bool {
@@ -102,6 +108,16 @@ impl Corpus {
             }
         }
         part
+    }
+
+    /// Removes the pairs and factors of each width at which a model has no features. They would
+    /// score nothing, and the model has no table of their labellings.
+    pub fn drop_unweighted(&mut self, model: &Vocabulary) {
+        for (layer, names) in self.layers.iter_mut().zip(&model.features).skip(PAIRS) {
+            if names.len() == 0 && layer.features.len() > 0 {
+                *layer = Layer { ends: vec![0; self.weights.len()], ..Layer::default() };
+            }
+        }
     }
 
     /// Sets to minus infinity the score of each label that the data rules out. `scores` starts

@@ -13,9 +13,10 @@ use super::scheme::{Grammar, Scheme};
 use super::scoring::Weights;
 use super::selection::{NamedWeight, Selection, select};
 use super::shape::{Shape, Table};
-use super::wave::cut;
+
 use crate::error::{Error, Result};
 use crate::infer::Method;
+use crate::math::cut;
 use crate::math::lanes::vectorized;
 use crate::math::random::Key;
 

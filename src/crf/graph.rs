@@ -222,12 +222,16 @@ impl Solver {
                 let mut differing = rest.clone();
                 differing[chosen] = f64::NEG_INFINITY;
                 if differing[row.clone()].iter().any(|score| score.is_finite()) {
-                    parts.push(best_of(differing));
+                    let part = best_of(differing);
+                    parts.insert(
+                        parts.partition_point(|other| other.0.total_cmp(&part.0).is_le()),
+                        part,
+                    );
+                    parts.drain(..parts.len().saturating_sub(count - found.len()));
                 }
                 row.filter(|&entry| entry != chosen)
                     .for_each(|entry| rest[entry] = f64::NEG_INFINITY);
             }
-            parts.sort_by(|left, right| left.0.total_cmp(&right.0));
             parts.drain(..parts.len().saturating_sub(count - found.len()));
         }
         found

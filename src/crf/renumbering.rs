@@ -31,8 +31,9 @@ impl Corpus {
                 remembering(&names.labels, |name| known.labels.find(name)),
             );
         }
-        let empty = Layer { ends: vec![0; self.len()], ..Layer::default() };
-        self.layers.resize(known.features.len(), empty);
+        self.layers.truncate(known.features.len());
+        self.widen(known.features.len());
+        self.drop_unweighted(known);
         (self, labels)
     }
 

@@ -47,6 +47,7 @@ pub(super) fn select(
         .for_each(|(layer, names)| sort_by_frequency(layer, names));
     let placed: Vec<(Option<u32>, Vec<u32>)> =
         given.iter().map(|weight| adopt(weight, corpus, vocabulary)).collect();
+    corpus.drop_unweighted(vocabulary);
     let labels = vocabulary.labels.len();
     if labels == 0 {
         return Err(Error::input(
@@ -158,10 +159,8 @@ fn adopt(
 ) -> (Option<u32>, Vec<u32>) {
     let labels: Vec<u32> =
         weight.labels.iter().map(|label| vocabulary.labels.intern(label)).collect();
-    while corpus.layers.len() <= labels.len() {
-        corpus.layers.push(Layer { ends: vec![0; corpus.len()], ..Layer::default() });
-        vocabulary.features.push(Default::default());
-    }
+    corpus.widen(labels.len() + 1);
+    vocabulary.features.resize_with(corpus.layers.len(), Default::default);
     (
         (!weight.feature.is_empty())
             .then(|| vocabulary.features[labels.len()].intern(&weight.feature)),

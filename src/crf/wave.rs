@@ -13,10 +13,10 @@ use rayon::prelude::*;
 
 use super::corpus::{Corpus, Layer, NODES};
 use super::shape::{Table, WORD};
-use crate::math::Rows;
 use crate::math::lanes::vectorized;
 use crate::math::real::Real;
 use crate::math::vectors::{combine, with_fixed_length};
+use crate::math::{Rows, cut};
 
 /// A wave is cut into about this many tasks a phase, if each then has enough to do.
 const TASKS: usize = 64;
@@ -37,23 +37,6 @@ fn work(corpus: &Corpus, tables: &[Table], instance: usize) -> usize {
         (4 * features + sites.len() * (100 + 6 * table.width)) * table.words
     };
     corpus.layers.iter().zip(tables).map(in_layer).sum()
-}
-
-/// Cuts `0..count` into runs whose weights add up to at least `target`, but for the last.
-pub(super) fn cut(
-    count: usize,
-    target: usize,
-    weight: impl Fn(usize) -> usize,
-) -> Vec<Range<usize>> {
-    let (mut runs, mut start, mut filled) = (Vec::new(), 0, 0);
-    for at in 0..count {
-        filled += weight(at);
-        if filled >= target || at + 1 == count {
-            runs.push(start..at + 1);
-            (start, filled) = (at + 1, 0);
-        }
-    }
-    runs
 }
 
 /// One of `count` runs of these instances, which take alike amounts of work. They are found by

@@ -10,6 +10,8 @@ mod rows;
 mod strongest;
 pub(crate) mod vectors;
 
+use std::ops::Range;
+
 pub(crate) use curvature::{Basis, Curvature, DENSE_LIMIT, Purpose};
 pub(crate) use draws::Draws;
 pub(crate) use rows::Rows;
@@ -25,4 +27,21 @@ const MOST_BLOCKS: usize = 64;
 /// The block length for summing `items` things, where fewer than `least` are not worth a task.
 pub(crate) fn block_length(items: usize, least: usize) -> usize {
     items.div_ceil(MOST_BLOCKS).max(least)
+}
+
+/// Cuts `0..count` into runs whose weights add up to at least `target`, but for the last.
+pub(crate) fn cut(
+    count: usize,
+    target: usize,
+    weight: impl Fn(usize) -> usize,
+) -> Vec<Range<usize>> {
+    let (mut runs, mut start, mut filled) = (Vec::new(), 0, 0);
+    for at in 0..count {
+        filled += weight(at);
+        if filled >= target || at + 1 == count {
+            runs.push(start..at + 1);
+            (start, filled) = (at + 1, 0);
+        }
+    }
+    runs
 }

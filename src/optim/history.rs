@@ -13,7 +13,6 @@ use fearless_simd::prelude::*;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::lbfgs::Point;
 use super::objective::Penalty;
 use crate::cluster::Parts;
 use crate::math::lanes::{quarters, vectorized};
@@ -27,6 +26,24 @@ const WIDTH: usize = 16;
 const MEMORY: usize = 10;
 const SMALL_MEMORY: usize = 20;
 const SMALL_DIMENSION: usize = 20_000;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Point {
+    pub weights: Vec<f64>,
+    pub loss_gradient: Vec<f64>,
+    /// Penalised.
+    pub value: f64,
+}
+
+impl Point {
+    pub fn cut(self, parts: &Parts) -> Self {
+        Self {
+            weights: parts.cut(self.weights),
+            loss_gradient: parts.cut(self.loss_gradient),
+            ..self
+        }
+    }
+}
 
 /// One block of every stored vector.
 #[derive(Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::history::{BLOCK, Block, History};
+use super::history::{BLOCK, Block, History, Point};
 use super::line_search::{DECREASE, MOST_TRIALS, Trial, strong_wolfe};
 use super::objective::{Iteration, Objective, Penalty, StopReason};
 use crate::cluster::{Cluster, Parts, to_bytes};
@@ -22,24 +22,6 @@ pub(crate) struct Tolerance {
     pub gradient: f64,
     /// When ten iterations lower the objective by less than this share of it.
     pub progress: f64,
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Point {
-    pub weights: Vec<f64>,
-    pub loss_gradient: Vec<f64>,
-    /// Penalised.
-    value: f64,
-}
-
-impl Point {
-    fn cut(self, parts: &Parts) -> Self {
-        Self {
-            weights: parts.cut(self.weights),
-            loss_gradient: parts.cut(self.loss_gradient),
-            ..self
-        }
-    }
 }
 
 /// Its vectors are this rank's part of the whole.

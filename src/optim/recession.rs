@@ -15,6 +15,9 @@ const PASSES: usize = 4;
 const REACH: f64 = 20.0;
 /// A change in the loss that counts.
 const NOTICEABLE: f64 = 1e-3;
+/// The size of the weights at which slopes are probed, and the least slope that is not rounding.
+const PROBE: f64 = 0.01;
+const LEAST_SLOPE: f64 = 1e-9;
 
 /// A weight that has moved this far along a flat direction did not get there by chance.
 const FAR: f64 = 4.0;
@@ -45,25 +48,29 @@ pub(crate) fn unbounded_weights(
 ) -> Vec<usize> {
     let mut ray = flat_part(weights, curvature);
     let mut gradient = vec![0.0; weights.len()];
+    // A weight that no clause uses is flat too. It differs in having no slope anywhere, so two
+    // points with nothing special about them show which those are.
+    let mut is_used = vec![false; weights.len()];
+    for scale in [-PROBE, PROBE] {
+        let point =
+            Vec::from_iter((0..weights.len()).map(|index| scale * (1.0 + index as f64).sin()));
+        loss.evaluate(&point, &mut gradient);
+        is_used
+            .iter_mut()
+            .zip(&gradient)
+            .for_each(|(used, slope)| *used |= slope.abs() > LEAST_SLOPE);
+    }
+    let least = 0.01 * largest_magnitude(&ray);
+    for ((entry, weight), is_used) in ray.iter_mut().zip(weights).zip(is_used) {
+        *entry = if is_used && entry.abs() > least.max(0.01 * weight.abs()) { *entry } else { 0.0 };
+    }
+
     let here = loss.evaluate(weights, &mut gradient);
     let mut rise = |scale: f64, direction: &[f64]| {
         let mut moved = weights.to_vec();
         add_scaled(&mut moved, scale, direction);
         loss.evaluate(&moved, &mut gradient) - here
     };
-
-    // A weight that no clause uses is flat too. It differs in that removing it changes nothing.
-    let least = 0.01 * largest_magnitude(&ray);
-    let mut axis = vec![0.0; weights.len()];
-    for index in 0..ray.len() {
-        axis[index] = 1.0;
-        let matters = ray[index].abs() > least.max(0.01 * weights[index].abs())
-            && [REACH, -REACH]
-                .iter()
-                .any(|reach| rise(reach - weights[index], &axis).abs() > NOTICEABLE);
-        ray[index] = if matters { ray[index] } else { 0.0 };
-        axis[index] = 0.0;
-    }
     let length = largest_magnitude(&ray);
     let falls_for_ever =
         length > 0.0 && rise(REACH / length, &ray) < NOTICEABLE && rise(-1.0, &ray) > NOTICEABLE;

@@ -42,7 +42,7 @@ impl Share {
             part.noise.resize(LANES, vec![0.0; part.gradient.len()]);
             let mut flat = part.noise.concat();
             self.add_up(&mut flat);
-            part.noise = flat.chunks(part.gradient.len()).map(<[f64]>::to_vec).collect();
+            part.noise = flat.chunks(part.gradient.len().max(1)).map(<[f64]>::to_vec).collect();
         }
         Expansion {
             trusted: !self.cluster.any(!part.trusted),

@@ -329,3 +329,43 @@ fn two_tokens_have_their_worked_probabilities_and_partial_loss() {
     // BA scores zero, so its probability is 1 / Z.
     assert_close(-found["ranked"][3]["probability"].as_f64().unwrap().ln(), 3.630978, 1e-6);
 }
+
+#[test]
+fn sites_of_a_width_that_has_no_features_score_nothing() {
+    let graph = |factors: &str| {
+        format!(
+            "{{\"features\": [[\"x\"], [\"y\"]], \"labels\": [\"A\", \"B\"], \"factors\": [{factors}]}}\n"
+        )
+    };
+    let factor =
+        |features: &str| graph(&format!("{{\"nodes\": [0, 1], \"features\": [{features}]}}"));
+    let marginals = |folder: &Folder, file: &str| {
+        folder.run("--config job.toml", 0);
+        folder.run(&format!("predict --model run --marginals {file}"), 0).0
+    };
+    let tails = [graph(""), factor("")].map(|training| {
+        let folder = Folder::with_crf("graph-crf", "train.jsonl", &training);
+        folder.write("new.jsonl", factor("\"near\"") + &graph(""));
+        let lines = marginals(&folder, "new.jsonl");
+        Vec::from_iter(lines.lines().map(|line| {
+            serde_json::from_str::<serde_json::Value>(line).unwrap()["marginals"].to_string()
+        }))
+    });
+    assert!(
+        tails[0][0].contains("0.") && tails.concat().iter().all(|tail| *tail == tails[0][0]),
+        "{tails:?}"
+    );
+
+    // Sequences of one token have no pairs for a template to read.
+    let printed = ["U:%x[0,0]\n", "U:%x[0,0]\nB1:%x[0,0]\n"].map(|template| {
+        let folder = Folder::with_crf("chain-crf", "train.txt", "a A\n\nb B\n\nc C\n\nd D\n");
+        folder.write("template", template);
+        folder.write(
+            "job.toml",
+            folder.read("job.toml").replace("[model]", "[model]\ntemplate = 'template'"),
+        );
+        folder.write("new.txt", "d\nc\nb\n");
+        marginals(&folder, "new.txt")
+    });
+    assert_eq!(printed[0], printed[1]);
+}

@@ -9,8 +9,9 @@ use super::format::Kind;
 use super::merge::merge;
 use super::recipe::Recipe;
 use crate::crf::corpus::{Corpus, NODES, Vocabulary};
-use crate::crf::wave::cut;
+
 use crate::error::{Error, Result};
+use crate::math::cut;
 
 /// With two labels, a wider factor has more joint labellings than 32 bits can number.
 const WIDEST_FACTOR: usize = 31;
@@ -256,6 +257,7 @@ impl Recipe {
         for piece in pieces.into_par_iter().map(build).collect::<Vec<Result<Builder>>>() {
             merge(&mut corpus, &mut vocabulary, piece?)?;
         }
+        known.inspect(|known| corpus.drop_unweighted(known));
         Ok((corpus, vocabulary))
     }
 }

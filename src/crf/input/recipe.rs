@@ -243,6 +243,7 @@ impl Recipe {
             Layout::Csv(header) => csv::parse(piece, header, &mut builder),
             Layout::Jsonl => jsonl::parse(piece, &mut builder),
         }?;
+        purpose.known().inspect(|known| builder.corpus.drop_unweighted(known));
         Ok(builder)
     }
 }

@@ -22,7 +22,15 @@ pub(super) fn weights_table(field: &Field, columns: &[(&str, &[f64])]) -> Vec<u8
         });
         table.finish()
     };
-    let mut pieces = vec![header.finish()];
-    pieces.par_extend(field.pieces().par_iter().map(write));
-    pieces.concat()
+    // A few pieces at a time, so that the text is not held twice.
+    let mut text = header.finish();
+    for pieces in field.pieces().chunks(4 * rayon::current_num_threads()) {
+        pieces
+            .par_iter()
+            .map(write)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|piece| text.extend(piece));
+    }
+    text
 }

@@ -198,10 +198,7 @@ mod tests {
         let (corpus, labels) =
             with_file("data", GRAPH, |path| recipe.read_labelled(&[path], &known)).unwrap();
         assert_eq!(corpus.layers.len(), 3);
-        assert_eq!(
-            describe(&corpus, &Vocabulary { labels, ..known }),
-            ["2 x X: a; : ; Y|X:  / 2[0, 1]"]
-        );
+        assert_eq!(describe(&corpus, &Vocabulary { labels, ..known }), ["2 x X: a; : ; Y|X: "]);
     }
 
     #[test]
