@@ -25,6 +25,8 @@ const LEAST_STRIPE: usize = 3000;
 /// A wave with less work than this is done in the time it takes to wake another thread twice.
 const LEAST_SHARED_WORK: usize = 400_000;
 
+const FACTOR_WORK: usize = 1000;
+
 /// Roughly the vector operations that an instance takes.
 fn work(corpus: &Corpus, tables: &[Table], instance: usize) -> usize {
     let in_layer = |(layer, table): (&Layer, &Table)| {
@@ -34,7 +36,9 @@ fn work(corpus: &Corpus, tables: &[Table], instance: usize) -> usize {
         } else {
             layer.features.span(sites.end - 1).end - layer.features.span(sites.start).start
         };
-        (4 * features + sites.len() * (100 + 6 * table.width)) * table.words
+        // A graph's factor costs its share of a clique tree or of sampling.
+        let factor = if layer.nodes.len() > 0 { FACTOR_WORK } else { 0 };
+        (4 * features + sites.len() * (100 + factor + 6 * table.width)) * table.words
     };
     corpus.layers.iter().zip(tables).map(in_layer).sum()
 }

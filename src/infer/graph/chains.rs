@@ -6,44 +6,27 @@
 
 use std::sync::Arc;
 
+use fearless_simd::Simd;
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::factors::{FactorGraph, position, stride};
-use super::masses::{pick, soften};
+use super::factors::FactorGraph;
 use super::run::{Run, Trace};
+use super::sweep::{Index, States, Values, WIDTH, each};
 use crate::infer::ladder::{first_ladder, respaced};
-use crate::math::Rows;
-use crate::math::linear::add_scaled;
+use crate::math::lanes::vectorized;
 use crate::math::random::Key;
 
-/// Stands for a forbidden score of a table or an indicator. A chain that starts in a forbidden
-/// world then moves to the states that break the fewest, and never breaks one that it need not.
-const FORBIDDEN: f64 = -1e290;
 /// Chains share a task until it has this much work.
 const LEAST_WORK: usize = 50_000;
-/// About the nanoseconds that a sweep spends on each state of a variable, and on each factor of one.
-const STATE_WORK: usize = 10;
-const FACTOR_WORK: usize = 8;
 
 /// The scores whose marginals a run estimates.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Entries {
     Unary,
     All,
-}
-
-/// A graph, with the factors that hold each variable.
-struct Index {
-    graph: FactorGraph,
-    table_starts: Vec<usize>,
-    first_indicator: usize,
-    /// Each table with the variable's stride in it.
-    tables: Rows<(u32, usize)>,
-    /// Each indicator with the state that it asks of the variable.
-    indicators: Rows<(u32, u32)>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -77,7 +60,7 @@ impl GraphChains {
     pub fn new(graph: &FactorGraph, scores: &[f64], chains: usize, key: Key) -> Self {
         let index = Index::new(graph);
         let mut ranked: Vec<(f64, u32)> = (0..graph.states as u32)
-            .map(|state| (index.total(&vec![state; graph.variables], scores), state))
+            .map(|state| (index.totals(&vec![[state; WIDTH]; graph.variables], scores)[0], state))
             .collect();
         ranked.sort_by(|left, right| right.0.total_cmp(&left.0));
         let start = |chain: usize| {
@@ -120,7 +103,7 @@ impl GraphChains {
         self.temperatures() > 1
     }
 
-    /// Roughly the nanoseconds that one sweep of all the chains takes.
+    /// At most the nanoseconds that one sweep of all the chains takes.
     pub(super) fn sweep_work(&self) -> f64 {
         (self.index.work() * self.chains.len()) as f64 * self.temperatures() as f64
     }
@@ -157,140 +140,108 @@ impl GraphChains {
     /// Averages over at least one sweep: of conditional probabilities for the unary entries, and of
     /// the worlds after each sweep for the rest.
     pub fn run(&mut self, scores: &[f64], sweeps: usize, entries: Entries) -> Run {
-        let (index, ladder, clock, sweeps) =
-            (&*self.index, &self.ladder, self.clock, sweeps.max(1));
-        let (states, half) = (index.graph.states, sweeps / 2);
-        let unary = index.graph.variables * states;
-        let trace = |chain: &mut Chain| {
-            let mut means = vec![0.0; if entries == Entries::All { scores.len() } else { unary }];
-            let mut later = Vec::new();
-            for sweep in 0..sweeps {
-                if sweep == half {
-                    later = means[..unary].to_vec();
-                }
-                let Chain { worlds, generator, .. } = chain;
-                index.sweep(&mut worlds[0], generator, scores, 1.0, |variable, probabilities| {
-                    add_scaled(&mut means[variable * states..], 1.0, probabilities);
-                });
-                if entries == Entries::All {
-                    index.factors(&worlds[0]).for_each(|entry| means[entry] += 1.0);
-                }
-                for (world, &coldness) in worlds.iter_mut().zip(ladder).skip(1) {
-                    index.sweep(world, generator, scores, coldness, |_, _| {});
-                }
-                chain.exchange(index, scores, ladder, (clock + sweep) % 2);
-            }
-            for (earlier, sum) in later.iter_mut().zip(&means) {
-                *earlier = (sum - *earlier) / (sweeps - half) as f64;
-            }
-            means.iter_mut().for_each(|sum| *sum /= sweeps as f64);
-            Trace { means, later }
-        };
-        let work = index.work().saturating_mul(sweeps).saturating_mul(ladder.len());
-        let tasks = self.chains.par_iter_mut().with_min_len(LEAST_WORK.div_ceil(work.max(1)));
-        let traces = tasks.map(trace).collect();
+        let (index, sweeps) = (&*self.index, sweeps.max(1));
+        let stretch =
+            Stretch { index, scores, ladder: &self.ladder, clock: self.clock, sweeps, entries };
+        let work = index.work().saturating_mul(sweeps).saturating_mul(self.ladder.len());
+        let tasks =
+            self.chains.par_chunks_mut(WIDTH).with_min_len(LEAST_WORK.div_ceil(work.max(1)));
+        let traces =
+            tasks.flat_map_iter(|chains| vectorized!(simd => stretch.run(simd, chains))).collect();
         self.clock += sweeps;
         Run { sweeps, traces }
     }
 }
 
-impl Chain {
-    /// One turn, for the pairs of one parity.
-    fn exchange(&mut self, index: &Index, scores: &[f64], ladder: &[f64], parity: usize) {
-        for pair in (parity..ladder.len() - 1).step_by(2) {
-            let [cold, hot] = [pair, pair + 1].map(|rung| index.total(&self.worlds[rung], scores));
-            let chance = ((ladder[pair] - ladder[pair + 1]) * (hot - cold)).exp().min(1.0);
-            let [rejected, turns] = &mut self.rejections[pair];
-            (*rejected, *turns) = (*rejected + 1.0 - chance, *turns + 1.0);
-            if self.generator.random::<f64>() < chance {
-                self.worlds.swap(pair, pair + 1);
-            }
-        }
-    }
+/// Some sweeps, from the one numbered `clock`.
+#[derive(Clone, Copy)]
+struct Stretch<'a> {
+    index: &'a Index,
+    scores: &'a [f64],
+    ladder: &'a [f64],
+    clock: usize,
+    sweeps: usize,
+    entries: Entries,
 }
 
-impl Index {
-    fn new(graph: &FactorGraph) -> Self {
-        let tables = graph.tables.iter().zip(0..).flat_map(|(scope, table)| {
-            let entry = move |member| (table, stride(scope, graph.states, member));
-            scope.iter().map(move |&member| (member as usize, entry(member)))
-        });
-        let indicators = graph.indicators.iter().zip(0..).flat_map(|(pairs, indicator)| {
-            pairs.iter().map(move |&(variable, state)| (variable as usize, (indicator, state)))
-        });
-        Self {
-            graph: graph.clone(),
-            table_starts: graph.table_spans().map(|span| span.start).collect(),
-            first_indicator: graph.first_indicator(),
-            tables: Rows::grouped(graph.variables, tables),
-            indicators: Rows::grouped(graph.variables, indicators),
-        }
-    }
-
-    /// Roughly the nanoseconds that one sweep of one world takes.
-    fn work(&self) -> usize {
-        let FactorGraph { variables, states, .. } = self.graph;
-        STATE_WORK * variables * states
-            + (FACTOR_WORK + states) * self.tables.items().len()
-            + FACTOR_WORK * self.indicators.items().len()
-    }
-
-    /// The score of a table that applies to `world`.
-    fn entry(&self, table: usize, world: &[u32]) -> usize {
-        self.table_starts[table] + position(&self.graph.tables[table], self.graph.states, world)
-    }
-
-    fn holds(&self, indicator: usize, world: &[u32]) -> bool {
-        let pairs = &self.graph.indicators[indicator];
-        pairs.iter().all(|&(variable, state)| world[variable as usize] == state)
-    }
-
-    /// Redraws each variable given the rest, and shows `observe` the distribution it drew from.
-    fn sweep(
-        &self,
-        world: &mut [u32],
-        generator: &mut Xoshiro256PlusPlus,
-        scores: &[f64],
-        coldness: f64,
-        mut observe: impl FnMut(usize, &[f64]),
-    ) {
-        let states = self.graph.states;
-        let mut row = vec![0.0; states];
-        for variable in 0..self.graph.variables {
-            row.copy_from_slice(&scores[variable * states..][..states]);
-            world[variable] = 0;
-            for &(table, stride) in &self.tables[variable] {
-                let first = self.entry(table as usize, world);
-                for (state, total) in row.iter_mut().enumerate() {
-                    *total += scores[first + state * stride].max(FORBIDDEN);
-                }
+impl Stretch<'_> {
+    /// Runs a chain in each lane. Any further lanes hold copies, which are thrown away.
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S, chains: &mut [Chain]) -> Vec<Trace> {
+        let Self { index, scores, ladder, clock, sweeps, entries } = self;
+        let (unary, half) = (index.graph.variables * index.graph.states, sweeps / 2);
+        let lanes = each(|lane| lane % chains.len());
+        let side_by_side = |rung: usize| {
+            Vec::from_iter(
+                (0..index.graph.variables)
+                    .map(|variable| lanes.map(|chain| chains[chain].worlds[rung][variable])),
+            )
+        };
+        let mut worlds: Vec<Vec<States>> = (0..ladder.len()).map(side_by_side).collect();
+        let mut sums =
+            vec![[0.0; WIDTH]; if entries == Entries::All { scores.len() } else { unary }];
+        let mut earlier = Vec::new();
+        for sweep in 0..sweeps {
+            if sweep == half {
+                earlier = sums[..unary].to_vec();
             }
-            for &(indicator, state) in &self.indicators[variable] {
-                world[variable] = state;
-                if self.holds(indicator as usize, world) {
-                    let score = scores[self.first_indicator + indicator as usize];
-                    row[state as usize] += score.max(FORBIDDEN);
-                }
+            for (rung, (worlds, &coldness)) in worlds.iter_mut().zip(ladder).enumerate() {
+                let sums: &mut [Values] = if rung == 0 { &mut sums } else { &mut [] };
+                index.sweep(
+                    simd,
+                    worlds,
+                    (scores, coldness),
+                    #[inline(always)]
+                    || {
+                        each(
+                            #[inline(always)]
+                            |lane| {
+                                chains.get_mut(lane).map_or(0.0, |chain| chain.generator.random())
+                            },
+                        )
+                    },
+                    sums,
+                );
             }
-            // What is forbidden stays so at every temperature.
-            row.iter_mut().filter(|total| **total > FORBIDDEN).for_each(|total| *total *= coldness);
-            soften(&mut row);
-            observe(variable, &row);
-            world[variable] = pick(&row, generator.random());
+            if entries == Entries::All {
+                index.count_factors(&worlds[0], &mut sums);
+            }
+            for pair in ((clock + sweep) % 2..ladder.len() - 1).step_by(2) {
+                self.exchange(pair, &mut worlds, chains);
+            }
         }
+        let (whole, later) = (sweeps as f64, (sweeps - half) as f64);
+        let trace = |(lane, chain): (usize, &mut Chain)| {
+            for (own, all) in chain.worlds.iter_mut().zip(&worlds) {
+                own.iter_mut().zip(all).for_each(|(own, all)| *own = all[lane]);
+            }
+            Trace {
+                means: sums.iter().map(|sum| sum[lane] / whole).collect(),
+                later: sums
+                    .iter()
+                    .zip(&earlier)
+                    .map(|(sum, earlier)| (sum[lane] - earlier[lane]) / later)
+                    .collect(),
+            }
+        };
+        chains.iter_mut().enumerate().map(trace).collect()
     }
 
-    /// The entry of each table, and each indicator, that applies to `world`.
-    fn factors(&self, world: &[u32]) -> impl Iterator<Item = usize> {
-        let holding = (0..self.graph.indicators.len()).filter(|&at| self.holds(at, world));
-        (0..self.table_starts.len())
-            .map(|table| self.entry(table, world))
-            .chain(holding.map(|at| self.first_indicator + at))
-    }
-
-    fn total(&self, world: &[u32], scores: &[f64]) -> f64 {
-        let unary =
-            world.iter().enumerate().map(|(at, &state)| at * self.graph.states + state as usize);
-        unary.chain(self.factors(world)).map(|entry| scores[entry].max(FORBIDDEN)).sum()
+    /// One turn of each chain, for the temperature `pair` and the next.
+    #[inline(always)]
+    fn exchange(self, pair: usize, worlds: &mut [Vec<States>], chains: &mut [Chain]) {
+        let [cold, hot, ..] = &mut worlds[pair..] else { return };
+        let totals = [self.index.totals(cold, self.scores), self.index.totals(hot, self.scores)];
+        for (lane, chain) in chains.iter_mut().enumerate() {
+            let gain =
+                (self.ladder[pair] - self.ladder[pair + 1]) * (totals[1][lane] - totals[0][lane]);
+            let (chance, [rejected, turns]) = (gain.exp().min(1.0), &mut chain.rejections[pair]);
+            (*rejected, *turns) = (*rejected + 1.0 - chance, *turns + 1.0);
+            if chain.generator.random::<f64>() < chance {
+                cold.iter_mut()
+                    .zip(&mut *hot)
+                    .for_each(|(cold, hot)| std::mem::swap(&mut cold[lane], &mut hot[lane]));
+            }
+        }
     }
 }

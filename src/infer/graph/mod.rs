@@ -16,6 +16,7 @@ mod masses;
 mod passes;
 mod run;
 mod settling;
+mod sweep;
 #[cfg(test)]
 mod tests;
 mod tree;
