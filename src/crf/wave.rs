@@ -6,6 +6,7 @@
 //! sum has a fixed order, so there are no copies of the gradient to merge, and the result has the
 //! same bits on any number of threads.
 
+use std::hint::black_box;
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
@@ -25,6 +26,8 @@ const LEAST_STRIPE: usize = 3000;
 /// A wave with less work than this is done in the time it takes to wake another thread twice.
 const LEAST_SHARED_WORK: usize = 400_000;
 
+/// More instances than this would leave the cache again before they were used.
+const MOST_READ_AHEAD: usize = 512;
 const FACTOR_WORK: usize = 1000;
 
 /// Roughly the vector operations that an instance takes.
@@ -41,6 +44,18 @@ fn work(corpus: &Corpus, tables: &[Table], instance: usize) -> usize {
         (4 * features + sites.len() * (100 + factor + 6 * table.width)) * table.words
     };
     corpus.layers.iter().zip(tables).map(in_layer).sum()
+}
+
+/// A shuffled batch lies all over memory. These tight loops have many cache misses in flight at once,
+/// where building its index would meet them one by one.
+fn read_ahead(corpus: &Corpus, instances: &[u32]) {
+    let layer = &corpus.layers[NODES];
+    let nodes =
+        Vec::from_iter(instances.iter().map(|&instance| layer.sites(instance as usize).start));
+    let spans = Vec::from_iter(nodes.iter().map(|&node| layer.features.span(node)));
+    for position in spans.into_iter().flat_map(|span| span.step_by(8).take(8)) {
+        black_box((layer.features.items()[position], layer.values.get(position).copied()));
+    }
 }
 
 /// One of `count` runs of these instances, which take alike amounts of work. They are found by
@@ -99,6 +114,9 @@ impl<F: Real> Wave<F> {
         instances: Vec<u32>,
         scratch: &mut Vec<u32>,
     ) -> Self {
+        if instances.len() <= MOST_READ_AHEAD {
+            read_ahead(corpus, &instances);
+        }
         let work = |at: usize| work(corpus, tables, instances[at] as usize);
         let total: usize = (0..instances.len()).map(work).sum();
         // A task pays once for a matrix of label pairs, so with many labels it needs more tokens.
