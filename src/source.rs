@@ -189,7 +189,9 @@ fn has_extension(path: &Path, extension: &str) -> bool {
 
 pub(crate) fn unreadable(name: &str, error: &io::Error) -> Error {
     let remedy = match error.kind() {
-        io::ErrorKind::NotFound => "check the path; paths in a job file are relative to that file",
+        io::ErrorKind::NotFound => {
+            "check the path, which is relative to the job file if one gives it"
+        }
         _ => "check that this is a whole, readable file",
     };
     Error::input(format!("cannot read: {error}"), remedy).at(name)

@@ -42,10 +42,8 @@ impl<'a> Purpose<'a> {
 
 /// Adds empty layers until there are this many.
 pub(super) fn widen(corpus: &mut Corpus, vocabulary: &mut Vocabulary, layers: usize) {
-    if corpus.layers.len() < layers {
-        corpus.layers.resize(layers, Layer { ends: vec![0; corpus.len()], ..Layer::default() });
-        vocabulary.features.resize_with(layers, Default::default);
-    }
+    corpus.widen(layers);
+    vocabulary.features.resize_with(corpus.layers.len(), Default::default);
 }
 
 /// Refuses a count that 32-bit offsets cannot hold.

@@ -1,4 +1,4 @@
-//! Instances that a program builds, and how they become a corpus.
+//! Instances that a program builds or JSON describes, and how they become a corpus.
 
 use std::ops::Range;
 

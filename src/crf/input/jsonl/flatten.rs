@@ -5,24 +5,7 @@ use std::fmt::{self, Write};
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
-use crate::crf::input::builder::Builder;
-
-/// One site's flattened features: their names end to end, and each one's end and value.
-#[derive(Default)]
-pub(super) struct Features {
-    names: String,
-    items: Vec<(usize, f64)>,
-}
-
-impl Features {
-    pub(super) fn add(&self, layer: usize, builder: &mut Builder) {
-        let mut start = 0;
-        for &(end, value) in &self.items {
-            builder.feature(layer, &self.names[start..end], value);
-            start = end;
-        }
-    }
-}
+use crate::crf::input::memory::Features;
 
 impl<'de> Deserialize<'de> for Features {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -3,27 +3,23 @@
 mod flatten;
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use self::flatten::Features;
 use super::builder::Builder;
-use super::format::Kind;
+use super::memory::{Features, Instance, Token};
 use super::pieces::{Piece, is_blank};
-use crate::crf::corpus::NODES;
+
 use crate::error::{Error, Result};
 
-/// With two labels, a wider factor has more joint labellings than 32 bits can number.
-const WIDEST_FACTOR: usize = 31;
 const SHAPE: &str =
     r#"write one object a line, as in {"features": [{"w": "elm"}], "labels": ["TREE"]}"#;
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object with `features` and `labels`")]
-struct Instance {
+struct Line {
     features: Vec<Features>,
     labels: Option<Vec<Value>>,
     weight: Option<f64>,
@@ -49,7 +45,7 @@ struct Indicator {
 
 pub(super) fn parse(piece: Piece, builder: &mut Builder) -> Result<()> {
     for line in piece.lines().filter(|line| !is_blank(line)) {
-        let instance = serde_json::from_str(line).map_err(|error| {
+        let parsed: Line = serde_json::from_str(line).map_err(|error| {
             let message = error.to_string();
             let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
             piece.error(
@@ -58,100 +54,52 @@ pub(super) fn parse(piece: Piece, builder: &mut Builder) -> Result<()> {
                 SHAPE,
             )
         })?;
-        add(instance, piece.span(line), builder).map_err(|error| error.at(piece.place(line)))?;
+        let instance = parsed.instance(builder.purpose.needs_labels());
+        instance
+            .and_then(|instance| instance.add(piece.span(line), builder))
+            .map_err(|error| error.at(piece.place(line)))?;
     }
     Ok(())
 }
 
-fn add(instance: Instance, span: Range<usize>, builder: &mut Builder) -> Result<()> {
-    instance.check(builder)?;
-    let mut factors = instance.factors.unwrap_or_default();
-    let mut singles: Vec<_> = factors.extract_if(.., |factor| factor.nodes.len() == 1).collect();
-    singles.sort_by_key(|factor| factor.nodes[0]);
-    let mut singles = singles.iter().peekable();
-    let labels = instance.labels.filter(|_| builder.purpose.needs_labels()).unwrap_or_default();
-
-    for (node, features) in instance.features.iter().enumerate() {
-        features.add(NODES, builder);
-        while let Some(factor) = singles.next_if(|factor| factor.nodes[0] as usize == node) {
-            factor.features.add(NODES, builder);
-        }
-        let allowed = match labels.get(node) {
-            None | Some(Value::Null) => Vec::new(),
-            Some(Value::Array(list)) if !list.is_empty() => names(list)?,
-            Some(one) => vec![name(one)?],
-        };
-        builder.end_node(span.clone(), allowed)?;
-    }
-    for Factor { nodes, features } in &factors {
-        if builder.admits(nodes.len()) {
-            features.add(nodes.len(), builder);
-            builder.end_factor(nodes.len(), nodes)?;
-        }
-    }
-    for indicator in instance.indicators.iter().flatten() {
-        builder.indicator(&indicator.name, &indicator.nodes, &names(&indicator.labels)?)?;
-    }
-    builder.end_instance(instance.weight.unwrap_or(1.0));
-    Ok(())
-}
-
-impl Instance {
-    fn check(&self, builder: &Builder) -> Result<()> {
-        let refuse = |cause: String, remedy: &str| Err(Error::input(cause, remedy));
-        let count = self.features.len();
+impl Line {
+    /// Its labels are left out unless they are needed.
+    fn instance(self, needs_labels: bool) -> Result<Instance> {
         for (slip, key) in
             [("factor", "factors"), ("indicator", "indicators"), ("weights", "weight")]
         {
             if self.others.contains_key(slip) {
-                return refuse(format!("unknown key `{slip}`"), &format!("did you mean `{key}`?"));
+                return Err(Error::input(
+                    format!("unknown key `{slip}`"),
+                    format!("did you mean `{key}`?"),
+                ));
             }
         }
-        let labels = self.labels.as_ref().map_or(0, Vec::len);
-        if builder.purpose.needs_labels() && labels != count {
-            let remedy =
-                "give `labels` an entry for each one in `features`, with null for an unknown label";
-            return refuse(format!("there are {count} node(s) but {labels} label(s)"), remedy);
+        let (count, labels) =
+            (self.features.len(), self.labels.filter(|_| needs_labels).unwrap_or_default());
+        if needs_labels && labels.len() != count {
+            return Err(Error::input(
+                format!("there are {count} node(s) but {} label(s)", labels.len()),
+                "give `labels` an entry for each one in `features`, with null for an unknown label",
+            ));
         }
-        if let Some(weight) = self.weight.filter(|&weight| weight < 0.0) {
-            return refuse(format!("the weight is {weight}"), "write a weight of zero or more");
+        let token = |(node, features)| {
+            let labels = match labels.get(node) {
+                None | Some(Value::Null) => Vec::new(),
+                Some(Value::Array(list)) if !list.is_empty() => names(list)?,
+                Some(one) => vec![name(one)?],
+            };
+            Ok(Token { features, labels })
+        };
+        let mut instance: Instance =
+            self.features.into_iter().enumerate().map(token).collect::<Result<_>>()?;
+        instance.factors.extend(
+            self.factors.into_iter().flatten().map(|factor| (factor.nodes, factor.features)),
+        );
+        for Indicator { name, nodes, labels } in self.indicators.into_iter().flatten() {
+            instance.indicators.push((name, nodes, names(&labels)?));
         }
-        let factors = self.factors.iter().flatten().map(|factor| &factor.nodes);
-        let indicators = self.indicators.iter().flatten();
-        for nodes in factors.clone().chain(indicators.clone().map(|indicator| &indicator.nodes)) {
-            if builder.kind != Kind::Graph {
-                let remedy = "train with `kind = \"graph-crf\"`, or remove them";
-                return refuse("only a graph has factors and indicators".into(), remedy);
-            }
-            let mut sorted = nodes.clone();
-            sorted.sort_unstable();
-            sorted.dedup();
-            if sorted.len() < nodes.len()
-                || sorted.last().is_none_or(|&last| last as usize >= count)
-            {
-                let cause =
-                    format!("{nodes:?} are not distinct nodes of this graph, which has {count}");
-                return refuse(cause, "list one node or more, each once, counting from 0");
-            }
-        }
-        if let Some(nodes) = factors.into_iter().find(|nodes| nodes.len() > WIDEST_FACTOR) {
-            let cause = format!("a factor of {} nodes has too many joint labellings", nodes.len());
-            return refuse(cause, "use indicators for the labellings that matter");
-        }
-        match indicators
-            .into_iter()
-            .find(|indicator| indicator.nodes.len() != indicator.labels.len())
-        {
-            Some(Indicator { name, nodes, labels }) => refuse(
-                format!(
-                    "indicator `{name}` has {} node(s) but {} label(s)",
-                    nodes.len(),
-                    labels.len()
-                ),
-                "give it one label for each node",
-            ),
-            None => Ok(()),
-        }
+        Ok(instance.with_weight(self.weight.unwrap_or(1.0)))
     }
 }
 
