@@ -117,11 +117,14 @@ pub(crate) fn suggestion<'a>(
     name: &str,
     known: impl IntoIterator<Item = &'a str>,
 ) -> Option<String> {
-    let name = name.to_lowercase();
+    // Comparing two names takes the product of their lengths.
+    const LONGEST: usize = 200;
+    let name = (name.len() <= LONGEST).then(|| name.to_lowercase())?;
     let likeness =
         |other: &str| strsim::normalized_damerau_levenshtein(&name, &other.to_lowercase());
     known
         .into_iter()
+        .filter(|other| other.len() <= LONGEST)
         .map(|other| (likeness(other), other))
         .filter(|(likeness, _)| *likeness >= 0.5)
         .min_by(|left, right| right.0.total_cmp(&left.0))

@@ -15,6 +15,8 @@ use tempfile::TempDir;
 
 use self::data::Files;
 
+/// Makes a job of some size.
+type Maker<'a> = &'a dyn Fn(usize) -> Files;
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 /// Tokens, rows or nodes. A network has a tenth as many people, and sampled graphs a tenth of the nodes.
@@ -79,7 +81,7 @@ fn print(name: &str, task: &str, [tiny, small, large]: [f64; 3], memory: &str) {
     );
 }
 
-fn commands(name: &str, make: &dyn Fn(usize) -> Files, tasks: &[&str]) -> Result<()> {
+fn commands(name: &str, make: Maker, tasks: &[&str]) -> Result<()> {
     let mut jobs = Vec::new();
     for files in SIZES.map(make) {
         let folder = tempfile::tempdir()?;
@@ -140,7 +142,7 @@ fn main() -> Result<()> {
     let (field, network) = ([COMMON, FIELD].concat(), [COMMON, NETWORK].concat());
     let chain = [&field[..], &["export --format crfsuite"]].concat();
     let sampled = [COMMON, &FIELD[..1]].concat();
-    let jobs: [(&str, &dyn Fn(usize) -> Files, &[&str]); 12] = [
+    let jobs: [(&str, Maker, &[&str]); 12] = [
         ("chain crfsuite", &|size| data::sequences("chain-crf", "crfsuite", size), &chain),
         ("chain columns", &|size| data::sequences("chain-crf", "txt", size), BASIC),
         ("chain conllu", &|size| data::sequences("chain-crf", "conllu", size), BASIC),

@@ -129,8 +129,10 @@ impl Sampler {
 
     pub fn restore(&self, graph: &FactorGraph, saved: [(Option<SavedChains>, usize); 2]) {
         for (side, (chains, steps)) in [Side::Free, Side::Held].into_iter().zip(saved) {
-            *self.lasting(side) =
-                Lasting { chains: chains.map(|saved| GraphChains::resume(graph, saved)), steps };
+            *self.lasting(side) = Lasting {
+                chains: chains.and_then(|saved| GraphChains::resume(graph, saved)),
+                steps,
+            };
         }
     }
 

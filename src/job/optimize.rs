@@ -53,18 +53,19 @@ pub(super) fn by_lbfgs<L: Objective + ?Sized>(
     log: &mut Log,
 ) -> Minimum {
     let cluster = log.cluster();
-    let (mut lbfgs, mut stopped) = match log.resume::<Lbfgs, Vec<_>>(|_, _| true) {
-        Some((mut lbfgs, blocks)) => {
-            lbfgs.rejoin(&cluster, blocks.into_iter().flatten().collect());
-            (lbfgs, None)
-        }
-        None => {
-            let first = diagonal(loss, &start);
-            let lbfgs = Lbfgs::new(loss, start, &first, penalty, tolerance, &cluster);
-            let stopped = log.record(lbfgs.iteration(), lbfgs.stopped(), limit);
-            (lbfgs, stopped)
-        }
-    };
+    let (mut lbfgs, mut stopped) =
+        match log.resume(|lbfgs: &Lbfgs, blocks| lbfgs.fits(blocks, start.len())) {
+            Some((mut lbfgs, blocks)) => {
+                lbfgs.rejoin(&cluster, blocks.into_iter().flatten().collect());
+                (lbfgs, None)
+            }
+            None => {
+                let first = diagonal(loss, &start);
+                let lbfgs = Lbfgs::new(loss, start, &first, penalty, tolerance, &cluster);
+                let stopped = log.record(lbfgs.iteration(), lbfgs.stopped(), limit);
+                (lbfgs, stopped)
+            }
+        };
     while stopped.is_none() && !log.pause(|| lbfgs.saved()) {
         let number = lbfgs.iteration().number;
         if varies && number >= 8 && number.is_power_of_two() {

@@ -51,6 +51,23 @@ struct Part {
 }
 
 impl Part {
+    fn fits(&self, dimension: usize) -> bool {
+        let statistics = self.variances.len();
+        let has_spread = match &self.spread {
+            Spread::Independent => true,
+            Spread::Factor(factor) => factor.ncols() == statistics,
+            Spread::Draws(Draws { count, deviations }) => {
+                *count > 0
+                    && statistics > 0
+                    && count.checked_mul(statistics) == Some(deviations.len())
+            }
+        };
+        has_spread
+            && self.basis.is_sound()
+            && self.basis.len() == statistics
+            && self.basis.items().iter().all(|&(weight, _)| (weight as usize) < dimension)
+    }
+
     /// `A vector`.
     fn project(&self, vector: &[f64]) -> Vec<f64> {
         let entry = |&(weight, factor): &(u32, f64)| factor * vector[weight as usize];
@@ -143,6 +160,7 @@ impl Curvature {
         self.dimension == dimension
             && self.dense.as_ref().is_none_or(|dense| dense.dim() == (dimension, dimension))
             && self.frozen.iter().all(|&coordinate| coordinate < dimension)
+            && self.parts.iter().all(|part| part.fits(dimension))
     }
 
     /// If not, a part whose covariance is dear may be added as [independent](Self::add_independent).

@@ -38,6 +38,12 @@ impl<T> Rows<T> {
         self.starts.len() - 1
     }
 
+    /// Whether offsets that were read from a file cut its items into rows.
+    pub fn is_sound(&self) -> bool {
+        self.starts.is_sorted()
+            && self.starts.last().is_some_and(|&end| end as usize == self.items.len())
+    }
+
     /// Every row's items, end to end.
     pub fn items(&self) -> &[T] {
         &self.items

@@ -101,6 +101,28 @@ impl History {
         history
     }
 
+    /// Whether one that was read from a checkpoint, with all these blocks, is of this many weights.
+    pub fn fits<'a>(
+        &self,
+        blocks: impl Iterator<Item = &'a Block> + Clone,
+        dimension: usize,
+    ) -> bool {
+        let lengths = (0..dimension)
+            .step_by(BLOCK)
+            .map(|first| BLOCK.min(dimension - first).next_multiple_of(WIDTH));
+        let is_whole = |Block { scales, pairs }: &Block| {
+            let is_filled = |step: &Products| {
+                pairs[step.slot].iter().all(|vector| vector.len() == scales.len())
+            };
+            pairs.len() == self.memory && self.steps.iter().all(is_filled)
+        };
+        let mut steps = self.steps.iter().zip(1..);
+        (self.steps.len().max(1)..=SMALL_MEMORY).contains(&self.memory)
+            && steps.all(|(step, count)| step.slot < self.memory && step.with_change.len() == count)
+            && blocks.clone().map(|block| block.scales.len()).eq(lengths)
+            && blocks.into_iter().all(is_whole)
+    }
+
     /// After it was read from a checkpoint, takes this rank's part of all the blocks.
     pub fn rejoin(&mut self, parts: Parts, mut blocks: Vec<Block>, point: &Point) {
         (self.blocks, self.parts) = (blocks.drain(parts.blocks()).collect(), parts);

@@ -88,6 +88,12 @@ impl Lbfgs {
         (shared, to_bytes(&self.history.blocks))
     }
 
+    /// Whether one that was read from a checkpoint, with each rank's blocks, is of this many weights.
+    pub fn fits(&self, blocks: &[Vec<Block>], dimension: usize) -> bool {
+        [self.point.weights.len(), self.point.loss_gradient.len()] == [dimension; 2]
+            && self.history.fits(blocks.iter().flatten(), dimension)
+    }
+
     /// Completes one that was read from a checkpoint, given all the blocks in order.
     pub fn rejoin(&mut self, cluster: &Cluster, blocks: Vec<Block>) {
         let parts = Parts::new(cluster, self.point.weights.len(), BLOCK);

@@ -211,7 +211,7 @@ fn a_model_file_cut_or_changed_anywhere_is_refused() {
 /// The checksum is sound, and the optimiser inside is that of a job with more weights.
 #[test]
 fn a_checkpoint_whose_optimiser_does_not_fit_is_damaged() {
-    for optimizer in ["newton", "sgd"] {
+    for optimizer in ["lbfgs", "newton", "sgd"] {
         let command = format!(
             "--config job.toml --set train.optimizer={optimizer} --set train.max_seconds=1e-9"
         );

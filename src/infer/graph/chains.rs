@@ -86,8 +86,25 @@ impl GraphChains {
         SavedChains(self.chains.clone(), self.ladder.clone(), self.clock)
     }
 
-    pub fn resume(graph: &FactorGraph, SavedChains(chains, ladder, clock): SavedChains) -> Self {
-        Self { index: Arc::new(Index::new(graph)), chains, ladder, clock }
+    /// None if these were not chains on such a graph.
+    pub fn resume(
+        graph: &FactorGraph,
+        SavedChains(chains, ladder, clock): SavedChains,
+    ) -> Option<Self> {
+        let is_world = |world: &Vec<u32>| {
+            world.len() == graph.variables
+                && world.iter().all(|&state| (state as usize) < graph.states)
+        };
+        let fits = |chain: &Chain| {
+            [chain.worlds.len(), chain.rejections.len() + 1] == [ladder.len(); 2]
+                && chain.worlds.iter().all(is_world)
+        };
+        (!chains.is_empty() && chains.iter().all(fits)).then(|| Self {
+            index: Arc::new(Index::new(graph)),
+            chains,
+            ladder,
+            clock,
+        })
     }
 
     /// The sweeps so far.

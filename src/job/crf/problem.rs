@@ -14,7 +14,7 @@ use crate::job::progress::{Event, Progress};
 use crate::job::settings::{FieldSettings, Job};
 use crate::math::random::Key;
 use crate::optim::Penalty;
-use crate::source::Source;
+use crate::source::{Source, folded};
 
 pub(super) struct Problem {
     pub field: Field,
@@ -132,7 +132,13 @@ fn doubt_about_labels(field: &Field, tokens: usize) -> Option<String> {
     let plain = |label: &str| match label.trim().parse::<f64>() {
         Ok(number) => number.to_string(),
         Err(_) if label.chars().count() == 1 => label.into(),
-        Err(_) => label.trim().to_lowercase(),
+        Err(_) => folded(
+            label
+                .trim()
+                .strip_suffix('.')
+                .filter(|rest| rest.ends_with(char::is_alphabetic))
+                .unwrap_or(label.trim()),
+        ),
     };
     let mut seen = foldhash::HashMap::default();
     let (first, second) =
