@@ -20,7 +20,7 @@ const HEADER: usize = 4;
 const HARD: u32 = 1 << 31;
 
 /// What a ground clause counts toward.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Owner {
     Weight(u32),
     HardRule(u32),

@@ -32,7 +32,7 @@ pub use estimate::Estimate;
 pub(crate) use estimate::standard_errors;
 pub(crate) use exact::{CELL_LIMIT, ENUMERATION_LIMIT};
 pub(crate) use graph::{CliqueTree, Entries, FactorGraph, GraphChains, Run, SavedChains, Settling};
-pub(crate) use influence::{Cause, Influence};
+pub(crate) use influence::Influence;
 pub(crate) use literal::Literal;
 pub(crate) use map::Mode;
 pub use method::{Layout, Method};

@@ -119,17 +119,19 @@ pub(super) fn set_aside(folder: &Path) -> Result<PathBuf> {
 
 /// Writes every file in full under a temporary name, and only then renames them, in order. So a
 /// failure or a full disk leaves the earlier files as they were, and no file is ever half written.
+/// Neighbouring entries of one name are the pieces of one file.
 pub(super) fn write(folder: &Path, files: &[(&str, Vec<u8>)]) -> Result<()> {
-    let stage = |(name, bytes): &(&str, Vec<u8>)| {
-        let path = folder.join(name);
+    let stage = |pieces: &[(&str, Vec<u8>)]| {
+        let path = folder.join(pieces[0].0);
         let staged = AtomicWriteFile::open(&path).and_then(|mut file| {
-            file.write_all(bytes)?;
+            pieces.iter().try_for_each(|(_, bytes)| file.write_all(bytes))?;
             file.sync_all()?;
             Ok(file)
         });
         staged.map_err(|error| Error::writing(&path, error)).map(|file| (file, path))
     };
-    let staged: Vec<_> = files.iter().map(stage).collect::<Result<_>>()?;
+    let staged: Vec<_> =
+        files.chunk_by(|one, other| one.0 == other.0).map(stage).collect::<Result<_>>()?;
     staged
         .into_iter()
         .try_for_each(|(file, path)| file.commit().map_err(|error| Error::writing(&path, error)))

@@ -11,20 +11,14 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use self::chances::Chances;
+use super::builder::Owner;
 use super::network::{Class, Network};
 
 /// A smaller effect is rounding, and a chance this near to one is certainty.
 const NEGLIGIBLE: f64 = 1e-12;
 
-/// What an influence comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Cause {
-    Weight(u32),
-    HardRule(u32),
-}
-
-/// A cause, and what it adds to an atom's log-odds.
-pub(crate) type Influence = (Cause, f64);
+/// A rule, and what it adds to an atom's log-odds.
+pub(crate) type Influence = (Owner, f64);
 
 /// A log weight of `finite - broken * infinity`, in two parts so that differences are defined.
 #[derive(Clone, Copy, Default)]
@@ -60,13 +54,13 @@ impl Score {
     }
 }
 
-type Scores = HashMap<Cause, Score>;
+type Scores = HashMap<Owner, Score>;
 
 /// The weighted mean scores of some of a block's atoms.
 struct Mean {
     scores: Scores,
     /// The causes, strongest first.
-    ranking: Vec<Cause>,
+    ranking: Vec<Owner>,
 }
 
 impl Mean {
@@ -83,9 +77,9 @@ impl Mean {
     /// The strongest differences between an atom that has this share of the mean, and the rest of it:
     /// `own - (mean - share * own) / (1 - share)`, which is `(own - mean) / (1 - share)`.
     fn contrast(&self, own: &Scores, share: f64, most: usize) -> Vec<Influence> {
-        // Causes that leave the atom alone keep their order, so only the first few can be listed.
+        // Owners that leave the atom alone keep their order, so only the first few can be listed.
         let foreign = self.ranking.iter().filter(|cause| !own.contains_key(cause)).take(most);
-        let difference = |cause: &Cause| {
+        let difference = |cause: &Owner| {
             let [own, mean] =
                 [own, &self.scores].map(|of| of.get(cause).copied().unwrap_or_default());
             (*cause, own.plus(-1.0, mean).value() / (1.0 - share))
@@ -94,7 +88,7 @@ impl Mean {
     }
 }
 
-fn add(scores: &mut Scores, cause: Cause, scale: f64, score: Score) {
+fn add(scores: &mut Scores, cause: Owner, scale: f64, score: Score) {
     let sum = scores.entry(cause).or_default();
     *sum = sum.plus(scale, score);
 }
@@ -155,12 +149,12 @@ impl Network {
                 match self.class(row as usize) {
                     &Class::Hard { rule } => {
                         let gain = Score::of_hard_row(with).plus(-1.0, Score::of_hard_row(without));
-                        add(&mut scores, Cause::HardRule(rule), 1.0, gain);
+                        add(&mut scores, Owner::HardRule(rule), 1.0, gain);
                     }
                     class => class.entries().for_each(|(weight, multiplicity)| {
                         let gain = Score { finite: without - with, broken: 0.0 };
                         let price = multiplicity * weights[weight as usize];
-                        add(&mut scores, Cause::Weight(weight), price, gain);
+                        add(&mut scores, Owner::Weight(weight), price, gain);
                     }),
                 }
             }

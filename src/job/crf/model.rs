@@ -42,7 +42,7 @@ impl Crf {
 
     /// Its `weights.csv`.
     pub(in crate::job) fn to_csv(&self) -> Vec<u8> {
-        weights_table(&self.0, &[("weight", &self.0.weights)])
+        weights_table(&self.0, &[("weight", &self.0.weights)]).concat()
     }
 
     pub(in crate::job) fn implied_features(&self) -> Option<String> {

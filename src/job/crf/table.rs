@@ -6,7 +6,8 @@ use crate::crf::{Field, Piece};
 use crate::report::{Cell, Table};
 
 /// `feature,label_1,label_2`, with more labels for wider factors, and then these columns.
-pub(super) fn weights_table(field: &Field, columns: &[(&str, &[f64])]) -> Vec<u8> {
+/// It is in pieces, which fit in memory that training has freed, where one long text would not.
+pub(super) fn weights_table(field: &Field, columns: &[(&str, &[f64])]) -> Vec<Vec<u8>> {
     let label_columns: Vec<String> =
         (1..=field.widest_weight().max(2)).map(|number| format!("label_{number}")).collect();
     let mut header = Table::new();
@@ -22,15 +23,7 @@ pub(super) fn weights_table(field: &Field, columns: &[(&str, &[f64])]) -> Vec<u8
         });
         table.finish()
     };
-    // A few pieces at a time, so that the text is not held twice.
-    let mut text = header.finish();
-    for pieces in field.pieces().chunks(4 * rayon::current_num_threads()) {
-        pieces
-            .par_iter()
-            .map(write)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|piece| text.extend(piece));
-    }
-    text
+    let mut pieces = vec![header.finish()];
+    pieces.par_extend(field.pieces().par_iter().map(write));
+    pieces
 }

@@ -70,9 +70,10 @@ pub(in crate::job) fn train(
     let written = || {
         let stored = || model.to_bytes();
         let page = || findings(field, &weights, pixels.as_ref(), scored.last());
-        let table = || model.to_csv();
+        let table = || weights_table(field, &[("weight", &field.weights)]);
         let ((stored, page), table) = rayon::join(|| rayon::join(stored, page), table);
-        (vec![(model_file::FILE_NAME, stored), (file_names::WEIGHTS, table)], page)
+        let table = table.into_iter().map(|piece| (file_names::WEIGHTS, piece));
+        ([(model_file::FILE_NAME, stored)].into_iter().chain(table).collect(), page)
     };
     let (files, findings) = log.writes().then(written).unwrap_or_default();
     let scores =
@@ -151,7 +152,8 @@ pub(in crate::job) fn gradient(
     let problem @ Problem { field, penalty, .. } = &estimator.0;
     let weights = &field.weights;
     let gradient = penalty.slopes(weights, &estimate.gradient);
-    let table = save.then(|| weights_table(field, &[("weight", weights), ("gradient", &gradient)]));
+    let table = save
+        .then(|| weights_table(field, &[("weight", weights), ("gradient", &gradient)]).concat());
     let found = Gradient {
         objective: estimate.loss.map(|value| value + penalty.value(weights)),
         method: problem.method_with(estimate.sampled),

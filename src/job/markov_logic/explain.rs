@@ -6,7 +6,7 @@ use super::ids::table_with;
 use super::model::MarkovLogic;
 use super::predict::Prediction;
 use crate::error::Result;
-use crate::infer::{Cause, Influence};
+use crate::infer::{Influence, Owner};
 use crate::job::progress::{Event, Progress};
 use crate::job::settings::Inference;
 use crate::mln::{Labels, Program};
@@ -97,15 +97,15 @@ impl MarkovLogic {
     }
 
     /// Names the causes in a network that was ground from this program.
-    fn namer(&self, program: &Program) -> impl Fn(Cause) -> Arc<str> + use<> {
+    fn namer(&self, program: &Program) -> impl Fn(Owner) -> Arc<str> + use<> {
         let soft = Vec::from_iter(program.soft_rules().map(|rule| Arc::<str>::from(rule.text())));
         // Past the rules, numbers stand for the predicates' declarations.
         let rules = program.rules.iter().map(|rule| format!("{}.", rule.text()));
         let declarations = self.roles.describe(program).map(|(declaration, _)| declaration);
         let hard = Vec::from_iter(rules.chain(declarations).map(Arc::<str>::from));
         move |cause| match cause {
-            Cause::Weight(weight) => soft[weight as usize].clone(),
-            Cause::HardRule(rule) => hard[rule as usize].clone(),
+            Owner::Weight(weight) => soft[weight as usize].clone(),
+            Owner::HardRule(rule) => hard[rule as usize].clone(),
         }
     }
 }
