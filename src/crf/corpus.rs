@@ -19,6 +19,9 @@ pub(crate) const NODES: usize = 1;
 /// token, which joins it to the token before. A sequence's first has no features.
 pub(crate) const PAIRS: usize = 2;
 
+/// What stands for an unknown label in any format, unless the model has a label of that name.
+pub(crate) const PLACEHOLDERS: [&str; 2] = ["?", "_"];
+
 /// The names behind a corpus's numbers.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Vocabulary {

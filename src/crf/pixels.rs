@@ -55,14 +55,15 @@ impl Pixels {
                 families.entry(prefix).or_default().push((feature, number, shade));
             }
         }
-        let first = first.as_deref().map(parts);
+        let (like, first) =
+            (first.as_ref().map(|name| format!(", like `{name}`")), first.as_deref().map(parts));
         let family = match first {
             Some(first) => first.and_then(|(prefix, ..)| families.get(prefix)),
             None => families.values().max_by_key(|family| family.len()),
         };
         let Some(family) = family else {
             return Err(Error::input(
-                "no features are numbered as pixels are",
+                format!("no features are numbered as pixels are{}", like.unwrap_or_default()),
                 "name them as in p0, p1, p2, and set image.first to the first; or remove [image]",
             ));
         };

@@ -1,7 +1,8 @@
 //! Numbers a part of a corpus as reading it from a file of its own would.
 
-use super::corpus::{Corpus, Layer, Vocabulary};
+use super::corpus::{Corpus, Layer, PLACEHOLDERS, Vocabulary};
 use super::names::Names;
+use crate::math::Rows;
 
 impl Corpus {
     /// As training data: with a vocabulary of just the names that it uses, by first appearance.
@@ -35,6 +36,28 @@ impl Corpus {
         self.widen(known.features.len());
         self.drop_unweighted(known);
         (self, labels)
+    }
+
+    /// Makes unknown the nodes whose label is a placeholder, and returns the names that remain. The
+    /// first `known` of `names` are a model's, and keep their numbers.
+    pub fn forget_placeholders(&mut self, names: Names, known: usize) -> Names {
+        let is_label =
+            |number: usize| number < known || !PLACEHOLDERS.contains(&names.name(number));
+        if (known..names.len()).all(is_label) {
+            return names;
+        }
+        let kept: Names = (0..names.len())
+            .filter(|&number| is_label(number))
+            .map(|number| names.name(number))
+            .collect();
+        let mut labels = Rows::default();
+        for given in self.labels.iter() {
+            let found: Option<Vec<u32>> =
+                given.iter().map(|&label| kept.find(names.name(label as usize))).collect();
+            labels.push(found.unwrap_or_default());
+        }
+        self.labels = labels;
+        kept
     }
 
     fn renumber_labels(&mut self, old: &Names, new: &mut Names) {

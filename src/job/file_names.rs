@@ -8,3 +8,6 @@ pub(super) const HISTORY: &str = "history.csv";
 pub(super) const JOB: &str = "job.toml";
 pub(super) const PAGE: &str = "report.html";
 pub(super) const SUMMARY: &str = "summary.json";
+pub(super) const SWEEP: &str = "sweep.csv";
+/// The folder of a sweep's stored trials.
+pub(super) const TRIALS: &str = "trials";

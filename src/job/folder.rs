@@ -106,11 +106,11 @@ pub(super) fn remove_leftovers(folder: &Path) {
 }
 
 /// Moves a run's files to a new folder inside this one, and returns that.
-pub(super) fn set_aside(folder: &Path) -> Result<PathBuf> {
+pub(super) fn set_aside(folder: &Path, names: &[&str]) -> Result<PathBuf> {
     let homes = (1..).map(|number: u64| folder.join(EARLIER).join(number.to_string()));
     let home = homes.into_iter().find(|home| !home.exists()).unwrap_or_default();
     fs::create_dir_all(&home).map_err(|error| Error::writing(&home, error))?;
-    for name in RUN_FILES.iter().rev().filter(|name| folder.join(name).exists()) {
+    for name in names.iter().rev().filter(|name| folder.join(name).exists()) {
         fs::rename(folder.join(name), home.join(name))
             .map_err(|error| Error::writing(&home, error))?;
     }

@@ -81,11 +81,19 @@ impl<'a> Keeper<'a> {
         Ok(opening)
     }
 
+    /// What an earlier run may have left. A sweep has already written a table of its own.
+    fn earlier_files(&self) -> Vec<&'static str> {
+        // Without trials beside it, a file of that name is the user's.
+        let was_swept = self.job.output.join(file_names::TRIALS).is_dir();
+        let table = (was_swept && self.job.chosen_by.is_none()).then_some(file_names::SWEEP);
+        table.into_iter().chain(folder::RUN_FILES).collect()
+    }
+
     fn look(mut self) -> Result<Opening<'a>> {
         let folder = &self.job.output;
         if self.job.control.overwrite {
             if folder::has_results(folder) {
-                self.outdated = folder::RUN_FILES.into();
+                self.outdated = self.earlier_files();
             }
             return Ok(Opening::Open(Box::new(self), None));
         }
@@ -171,7 +179,7 @@ impl<'a> Keeper<'a> {
             return Ok(());
         }
         if let Some(reason) = self.earlier.take() {
-            let home = folder::set_aside(&self.job.output)?;
+            let home = folder::set_aside(&self.job.output, &self.earlier_files())?;
             (self.progress)(Event::Notice(&format!(
                 "the folder's earlier results are now in {}, since {reason}",
                 home.display()

@@ -44,7 +44,7 @@ impl Split {
             return Err(job.error(
                 &format!("{count} folds need {count} {items} or more, and data.train has {total}"),
                 if total < 2 {
-                    "give more, or give data.validation and leave sweep.folds out"
+                    "give more, or score on data.validation, with no sweep.folds"
                 } else {
                     "lower sweep.folds"
                 },

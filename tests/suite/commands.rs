@@ -219,3 +219,32 @@ fn predictions_on_a_table_keep_cells_and_labels_as_text() {
         assert!(row.iter().filter(runs).all(|cell| cell.parse::<f64>().is_ok()), "{row:?}");
     }
 }
+
+#[test]
+fn scoring_skips_placeholders_and_warns_of_a_label_in_another_case() {
+    let folder =
+        Folder::with_crf("chain-crf", "train.txt", &"Bob B-PER\nLee I-PER\nlikes O\n\n".repeat(3));
+    folder.run("--config job.toml", 0);
+    folder.write("partly.txt", "Bob B-PER\nLee ?\nlikes _\n");
+    let scores = folder.json("evaluate --model run partly.txt --json");
+    assert_eq!(
+        [&scores["accuracy"], &scores["tokens"], &scores["f1"]].map(|score| score.as_f64()),
+        [Some(1.0); 3]
+    );
+    folder.write("cased.txt", "Bob B-per\n");
+    assert_mentions(&folder.run("evaluate --model run cased.txt", 0).1, &["`B-per`", "`B-PER`"]);
+    assert_mentions(
+        &folder.run("--config job.toml --set data.train=partly.txt", 0).1,
+        &["`?` is learned as a label"],
+    );
+}
+
+#[test]
+fn a_sweeps_table_leaves_with_its_model() {
+    let folder = Folder::with_crf("chain-crf", "train.txt", &"a A\nb B\n\n".repeat(4));
+    folder.run("--config job.toml --set sweep.train.l2=[1,2]", 0);
+    folder.run("--config job.toml --set train.l2=3", 0);
+    assert!(
+        folder.path("run/earlier/1/sweep.csv").exists() && !folder.path("run/sweep.csv").exists()
+    );
+}

@@ -8,14 +8,11 @@ use super::pieces::{Piece, is_blank};
 use super::recipe::{Layout, Recipe};
 use super::table::Columns;
 use super::writers::Annotated;
-use crate::crf::corpus::{Corpus, Predictions, Vocabulary};
+use crate::crf::corpus::{Corpus, PLACEHOLDERS, Predictions, Vocabulary};
 use crate::crf::names::Names;
 use crate::crf::scheme::Grammar;
 use crate::error::{Error, Result, suggestion};
 use crate::math::Rows;
-
-/// What stands for an unknown label in any format, unless the model has a label of that name.
-const PLACEHOLDERS: [&str; 2] = ["?", "_"];
 
 pub(crate) type Predict<'a> = &'a (dyn Fn(&Corpus) -> Result<Predictions> + Sync);
 pub(crate) type Write<'a> = &'a mut (dyn FnMut(&str) -> Result<()> + Send);

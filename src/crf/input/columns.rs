@@ -78,7 +78,7 @@ impl Widths {
         Err(head.error(
             line,
             format!("expected {inputs} input column(s) and {label}, but this line has {found} in all"),
-            "write one token a line, with the training data's columns between spaces or tabs; for another format, set `format`",
+            "write one token a line, with the training data's columns between spaces or tabs, and ? for a label that is to be predicted; to train on another format, set `format`",
         ))
     }
 }

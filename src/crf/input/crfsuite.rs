@@ -24,7 +24,7 @@ pub(super) fn parse(piece: Piece, builder: &mut Builder) -> Result<()> {
             return Err(piece.error(
                 line,
                 "this line has spaces but no tabs",
-                "put tabs between the label and its features, or set `format = \"columns\"`",
+                "put tabs between the label and its features, or train with `format = \"columns\"`",
             ));
         }
         // Most lines have no value and no escape, and one scan of the line shows it.

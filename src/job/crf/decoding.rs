@@ -76,12 +76,13 @@ impl Crf {
     pub fn score(&self, instances: &[Instance], inference: &Inference) -> Result<LabelScores> {
         let field = &self.0;
         let (corpus, vocabulary) = field.recipe.gather(instances, Some(&field.vocabulary))?;
-        if corpus.labels.items().is_empty() {
+        let data = HeldOut::new(field, corpus, vocabulary.labels, inference);
+        if data.corpus.labels.items().is_empty() {
             return Err(Error::input(
                 "no token has a label, so there is nothing to score",
                 "give some their labels",
             ));
         }
-        HeldOut::new(field, corpus, vocabulary.labels, inference).score(field, &field.weights)
+        data.score(field, &field.weights)
     }
 }

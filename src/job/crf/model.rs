@@ -73,7 +73,8 @@ impl Crf {
         inference: &Inference,
         progress: Progress,
     ) -> Result<LabelScores> {
-        let scores = HeldOut::read(&self.0, inputs, inference)?.score(&self.0, &self.0.weights)?;
+        let scores =
+            HeldOut::read(&self.0, inputs, inference, progress)?.score(&self.0, &self.0.weights)?;
         report_chains(scores.sampling, progress);
         Ok(scores)
     }

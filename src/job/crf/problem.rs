@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::held_out::HeldOut;
+use super::held_out::{HeldOut, plain_label};
 use super::init::read_init;
 use crate::crf::{
-    Corpus, Field, Instance, Kind, NamedWeight, Pixels, Recipe, Selection, Training, Vocabulary,
+    Corpus, Field, Instance, Kind, NamedWeight, PLACEHOLDERS, Pixels, Recipe, Selection, Training,
+    Vocabulary,
 };
 use crate::error::{Error, Result};
 use crate::infer::Method;
@@ -14,7 +15,7 @@ use crate::job::progress::{Event, Progress};
 use crate::job::settings::{FieldSettings, Job};
 use crate::math::random::Key;
 use crate::optim::Penalty;
-use crate::source::{Source, folded};
+use crate::source::Source;
 
 pub(super) struct Problem {
     pub field: Field,
@@ -88,10 +89,10 @@ impl Problem {
         pixels.transpose().map_err(|error| error.at(job.file.display()))
     }
 
-    pub fn held_out(&self, job: &Job) -> Result<[Option<HeldOut>; 2]> {
+    pub fn held_out(&self, job: &Job, progress: Progress) -> Result<[Option<HeldOut>; 2]> {
         let read = |paths: Vec<PathBuf>| {
             (!paths.is_empty())
-                .then(|| HeldOut::read(&self.field, &paths, &job.inference))
+                .then(|| HeldOut::read(&self.field, &paths, &job.inference, progress))
                 .transpose()
         };
         Ok([read(job.validation.concat())?, read(job.test.concat())?])
@@ -128,21 +129,12 @@ fn doubt_about_labels(field: &Field, tokens: usize) -> Option<String> {
             labels.name(0)
         ));
     }
-    // Single letters are often labels in both cases.
-    let plain = |label: &str| match label.trim().parse::<f64>() {
-        Ok(number) => number.to_string(),
-        Err(_) if label.chars().count() == 1 => label.into(),
-        Err(_) => folded(
-            label
-                .trim()
-                .strip_suffix('.')
-                .filter(|rest| rest.ends_with(char::is_alphabetic))
-                .unwrap_or(label.trim()),
-        ),
-    };
+    if labels.find(PLACEHOLDERS[0]).is_some() {
+        return Some("`?` is learned as a label of its own; if it means unknown, use a format that has an empty or a null label, such as csv or jsonl".into());
+    }
     let mut seen = foldhash::HashMap::default();
     let (first, second) =
-        labels.iter().find_map(|label| Some((seen.insert(plain(label), label)?, label)))?;
+        labels.iter().find_map(|label| Some((seen.insert(plain_label(label), label)?, label)))?;
     Some(format!(
         "`{first}` and `{second}` are learned as different labels; if they are one, spell them alike"
     ))

@@ -35,8 +35,11 @@ pub(in crate::job) fn train(
         log.seconds.read = log.lap();
         let problem =
             Problem::new(job, &inputs, (corpus, vocabulary), job.inference.method, progress)?;
-        let held_out =
-            if job.control.cluster.is_first() { problem.held_out(job)? } else { [None, None] };
+        let held_out = if job.control.cluster.is_first() {
+            problem.held_out(job, progress)?
+        } else {
+            [None, None]
+        };
         let optimizer = job.optimizer(problem.training.sampled() > 0)?;
         let pixels = problem.pixels(job, settings)?;
         log.prepare(Vec::new())?;
@@ -101,7 +104,7 @@ pub(in crate::job) fn check(
     progress: Progress,
 ) -> Result<Check> {
     let problem = Problem::read(job, settings, job.inference.method, progress)?;
-    problem.held_out(job)?;
+    problem.held_out(job, progress)?;
     problem.pixels(job, settings)?;
     let (field, corpus) = (&problem.field, &problem.training.corpus);
     let features = field.vocabulary.features.iter().map(|names| names.len()).sum();

@@ -8,7 +8,7 @@ use super::target::{Target, ground_own};
 use crate::error::{Error, Result};
 use crate::job::control::Control;
 use crate::job::log::Log;
-use crate::job::progress::Progress;
+use crate::job::progress::{Event, Progress};
 use crate::job::results::Scores;
 use crate::job::settings::{Job, Optimizer, RuleSettings};
 use crate::job::split::{Fitted, Folds, Split, others};
@@ -55,7 +55,14 @@ impl<'a> WorldFolds<'a> {
     fn ground(&self, fold: usize, job: &'a Job) -> Result<Fold<'a>> {
         let (held_out, files) = (&self.held_out[fold], |world: usize| job.train[world].clone());
         let train: Vec<Vec<PathBuf>> = others(held_out, job.train.len()).map(files).collect();
-        let problem = Problem::on_worlds(job, self.settings, &train, self.progress)?;
+        // What is true of some of the worlds may not be of the model that is trained on all.
+        let progress: Progress = &|event| match event {
+            Event::Warning(text) if !held_out.is_empty() => {
+                (self.progress)(Event::Warning(&format!("in a fold, {text}")))
+            }
+            event => (self.progress)(event),
+        };
+        let problem = Problem::on_worlds(job, self.settings, &train, progress)?;
         let validation = problem.read_held_out(&job.validation)?;
         let (scored, validation) = match self.split {
             Split::Validation => (validation, Vec::new()),

@@ -55,8 +55,8 @@ pub(in crate::job) fn rules(weights: &[Weight], counts: &[Counts]) -> Markup {
         let bar = bar(*weight, standard_error.map(|error| WHISKER * error), largest);
         vec![
             name(text),
-            html! { (format!("{weight:.3}")) },
-            cell(standard_error.map(|error| format!("{error:.3}"))),
+            html! { (brief(*weight, 4)) },
+            cell(standard_error.map(|error| brief(error, 2))),
             bar,
         ]
     };
@@ -65,14 +65,14 @@ pub(in crate::job) fn rules(weights: &[Weight], counts: &[Counts]) -> Markup {
             "A weight is the log odds that one more true grounding adds. Whiskers are 95% intervals."
         }
         false => {
-            "A weight is the log odds that one more true grounding adds. Standard errors need the likelihood, no l1, and at most 1,500 weights."
+            "A weight is the log odds that one more true grounding adds. Standard errors need a finished fit of the likelihood, no l1, and at most 1,500 weights."
         }
     };
     let body = html! {
         (table(&["rule", "weight", "std. error", ""], shown.iter().map(row)))
         (rest(shown.len(), weights.len(), "weights, the largest,", file_names::WEIGHTS))
     };
-    html! { (section("Rules", note, body)) (observed_and_expected(weights, counts, &shown)) }
+    html! { (section("Rules", note, body)) @if counts.iter().any(|counts| counts.groundings.is_some() || counts.excess.is_some()) { (observed_and_expected(weights, counts, &shown)) } }
 }
 
 fn observed_and_expected(weights: &[Weight], counts: &[Counts], shown: &[usize]) -> Markup {

@@ -5,6 +5,7 @@ use maud::{Markup, html};
 use crate::crf::{Field, NODES, PairWeight, Pixels};
 use crate::job::file_names;
 use crate::job::results::Weight;
+use crate::report::numbers::brief;
 use crate::report::page::{Palette, bar, heat_map, name, picture, rest, section, table};
 
 pub(super) const MOST_LABELS: usize = 48;
@@ -29,12 +30,11 @@ pub(in crate::job) fn field(field: &Field, largest: &[Weight]) -> Markup {
     let labels = shown_labels(field, MOST_LABELS);
     let size = largest.first().map_or(0.0, |row| row.weight.abs());
     let row = |row: &Weight| {
-        vec![name(&row.name), html! { (format!("{:.3}", row.weight)) }, bar(row.weight, None, size)]
+        vec![name(&row.name), html! { (brief(row.weight, 4)) }, bar(row.weight, None, size)]
     };
     html! {
         (pairs(field, &labels))
-        (features(field, &labels))
-        (section("Largest weights", "Of any kind, with their labels in brackets.", table(&["", "weight", ""], largest.iter().map(row))))
+        @if size > 0.0 { (features(field, &labels)) (section("Largest weights", "Of any kind, with their labels in brackets.", table(&["", "weight", ""], largest.iter().map(row)))) }
     }
 }
 
@@ -47,8 +47,9 @@ fn pairs(field: &Field, labels: &[usize]) -> Markup {
             .map(f64::abs)
             .fold(f64::MIN_POSITIVE, f64::max);
         let cell = |row: usize, column: usize| {
-            weight(labels[row], labels[column])
-                .map(|value| (format!("{value:.1}"), value / largest))
+            weight(labels[row], labels[column]).map(|value| {
+                (format!("{:.1}", (10.0 * value).round() / 10.0 + 0.0), value / largest)
+            })
         };
         html! { @if !feature.is_empty() { h3 { (name(feature)) } } (heat_map("from \\ to", &names, cell)) }
     };
@@ -67,7 +68,7 @@ fn features(field: &Field, labels: &[usize]) -> Markup {
                 div {
                     h3 { (name(field.vocabulary.labels.name(label))) }
                     table.figures { @for &(feature, weight) in &strongest[label] {
-                        tr { td { (name(field.vocabulary.features[NODES].name(feature))) } td { (format!("{weight:.2}")) } td { (bar(weight, None, size)) } }
+                        tr { td { (name(field.vocabulary.features[NODES].name(feature))) } td { (brief(weight, 3)) } td { (bar(weight, None, size)) } }
                     } }
                 }
             }

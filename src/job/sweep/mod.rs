@@ -11,13 +11,11 @@ mod table;
 use std::borrow::Cow;
 
 use self::plan::Plan;
-use super::folder;
 use super::progress::{Event, Progress};
 use super::settings::Job;
 use super::trials::{Sweep, Trial, TrialStatus};
+use super::{file_names, folder};
 use crate::error::{Error, Result};
-
-const TABLE_FILE: &str = "sweep.csv";
 
 /// Runs these trials of a job's sweep, unless they are finished already, and stores each in the run
 /// folder. They are numbered from 1 to [`Job::trials`]. Many processes may do this in one folder.
@@ -91,6 +89,6 @@ pub(super) fn check(job: &Job) -> Result<()> {
 fn conclude(plan: &Plan, trials: Vec<Trial>) -> Result<Sweep> {
     let sweep = table::rank(plan, trials)?;
     folder::prepare(plan.output())?;
-    folder::write(plan.output(), &[(TABLE_FILE, table::to_csv(&sweep))])?;
+    folder::write(plan.output(), &[(file_names::SWEEP, table::to_csv(&sweep))])?;
     Ok(sweep)
 }

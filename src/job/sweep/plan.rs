@@ -4,13 +4,12 @@ use std::fs;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use super::TABLE_FILE;
 use crate::error::{Error, Result};
-use crate::job::folder;
 use crate::job::grid::Grid;
 use crate::job::settings::{Family, Job};
 use crate::job::split::Split;
 use crate::job::trials::{Trial, TrialStatus};
+use crate::job::{file_names, folder};
 use crate::source::unreadable;
 
 /// The keys of `[train]` that change what is read or grounded.
@@ -32,7 +31,7 @@ impl<'a> Plan<'a> {
             let remedy = "add one, as in `[sweep]` and then `\"train.l2\" = [0.1, 1, 10]`";
             return Err(whole.error("this job has no [sweep], and so no trials", remedy));
         };
-        let written = [&folder::RUN_FILES[..], &[TABLE_FILE]].concat();
+        let written = [&folder::RUN_FILES[..], &[file_names::SWEEP]].concat();
         // The saved job has no sweep, so it must not replace even a saved job that was given one.
         folder::protect_inputs(&whole.output, &written, [&whole.file].into_iter())?;
         for job in &jobs {
@@ -63,7 +62,7 @@ impl<'a> Plan<'a> {
     }
 
     pub fn trials_folder(&self) -> PathBuf {
-        self.output().join("trials")
+        self.output().join(file_names::TRIALS)
     }
 
     pub fn numbers(&self) -> RangeInclusive<usize> {
