@@ -152,10 +152,9 @@ fn mistakes_are_quoted_and_counted_and_transitions_run_from_row_to_column() {
         [["DET", "9001", "", ""], ["NOUN", "", "9000", ""], ["VERB", "", "1", ""]]
     );
     let (drawn, table) = (rows(section(&page, "Transitions")), folder.table("run/weights.csv"));
-    assert_eq!(
-        [&drawn[0][2], &drawn[1][1]],
-        [",DET,NOUN", ",NOUN,DET"].map(|pair| format!("{:.1}", table[pair])).each_ref()
-    );
+    for (cell, pair) in [(&drawn[0][2], ",DET,NOUN"), (&drawn[1][1], ",NOUN,DET")] {
+        assert_close(cell.parse().unwrap(), table[pair], 0.05);
+    }
 }
 
 /// Each pixel of a section's pictures, row by row, from -1 to 1.

@@ -378,7 +378,7 @@ fn a_faulty_sweep_is_refused_before_anything_is_written() {
         ("folds = 1", "", &["job.toml:10", "2 or more"]),
         ("folds = 4", "", &["4 folds need 4 worlds"]),
         ("score = 'f1'", "", &["job.toml:10", "cll, auc_pr"]),
-        ("", " --set data.train=a.db", &["give data.validation"]),
+        ("", " --set data.train=a.db", &["score on data.validation"]),
         ("", " --set data.test=absent.db", &["absent.db", "cannot read"]),
         ("", " --set data.validation=-", &["a stream"]),
         ("", " --set sweep.train.l1=[0,'x']", &["--set sweep.train.l1", "cannot be \"x\""]),
