@@ -443,4 +443,18 @@ mod tests {
         assert!((slope[0] - 1.5f64.tanh() / 2.0).abs() < 1e-6);
         assert!((curvature.remainder(&[3.0], None, &mut slope) - 9.0 / 8.0).abs() < 1e-6);
     }
+
+    #[test]
+    fn a_part_with_wrong_offsets_or_weights_does_not_fit() {
+        let fits = |starts: Vec<u32>, weight: u32| {
+            let mut curvature = Curvature::zero(DENSE_LIMIT + 1, Purpose::Steps);
+            let basis = Rows::from_parts(starts, vec![(weight, 1.0)]).into();
+            curvature.parts.push(Part { basis, variances: vec![1.0], spread: Spread::Independent });
+            curvature.fits(DENSE_LIMIT + 1)
+        };
+        assert_eq!(
+            [fits(vec![0, 1], 3), fits(vec![0, 9], 3), fits(vec![2, 1], 3), fits(vec![0, 1], 999)],
+            [true, false, false, false]
+        );
+    }
 }
