@@ -345,3 +345,31 @@ fn likely_mistakes_get_warnings() {
     );
     assert_mentions(&folder.train(&[]).summary.warnings[0], &["100 labels", "which column"]);
 }
+
+#[test]
+fn a_graph_and_a_logistic_model_of_the_first_format_still_give_their_closed_forms() {
+    let folder = Folder::new();
+    let predict = |kind: &str, file: &str, input: &str| {
+        folder.write(
+            "model.bin",
+            std::fs::read(in_repository(&format!("tests/fixtures/{kind}-format-1.bin"))).unwrap(),
+        );
+        folder.write(file, input);
+        folder.run(&format!("predict --model model.bin --marginals {file}"), 0).0
+    };
+    // `grey` weighs 1 for sky and -1 for sea, `near` 0.5 for like labels, and `both` 0.25.
+    let graph = r#"{"features": [{"grey": 1}, {"grey": -1}], "factors": [{"nodes": [0, 1], "features": ["near"]}], "indicators": [{"nodes": [0, 1], "labels": ["sky", "sea"], "name": "both"}]}"#;
+    let line: serde_json::Value =
+        serde_json::from_str(&predict("graph", "new.jsonl", graph)).unwrap();
+    let [sky_sea, alike, sea_sky] = [2.25, 0.5, -2.0].map(f64::exp);
+    let expected = (sky_sea + alike) / (sky_sea + 2.0 * alike + sea_sky);
+    assert_close(line["marginals"][0]["sky"].as_f64().unwrap(), expected, 1e-12);
+
+    // The log odds of passing are -2, plus 0.5 an hour and 1 for a tutor. Failing comes last.
+    let table = predict("logistic", "new.csv", "tutor,hours\nyes,5\n");
+    assert_close(
+        table.trim().rsplit(',').next().unwrap().parse().unwrap(),
+        1.0 / (1.0 + 1.5f64.exp()),
+        1e-12,
+    );
+}
