@@ -134,13 +134,12 @@ impl Chains {
     /// None if these were not chains on as many atoms, and nothing was changed.
     pub fn resume(&mut self, saved: &[u8]) -> Option<()> {
         let saved: (State, _, _, _) = postcard::from_bytes(saved).ok()?;
-        saved
-            .0
-            .words
-            .iter()
-            .flatten()
-            .all(|worlds| worlds.atom_count() == self.atoms.len())
-            .then_some(())?;
+        let State { words, ladder } = &saved.0;
+        let fits = |word: &Vec<Worlds>| {
+            word.len() == ladder.len()
+                && word.iter().all(|worlds| worlds.atom_count() == self.atoms.len())
+        };
+        (!words.is_empty() && !ladder.is_empty() && words.iter().all(fits)).then_some(())?;
         (self.state, self.assistance, self.rejections, self.clock) = saved;
         self.assistance.rejoin(&self.network);
         self.exchange = self.is_tempered().then(|| Exchange::new(&self.network));

@@ -129,7 +129,7 @@ impl Shard {
     }
 
     pub fn resume(&mut self, saved: SavedShard) {
-        if self.chains.resume(&saved.chains).is_some() {
+        if saved.window > 0 && self.chains.resume(&saved.chains).is_some() {
             (self.window, self.started, self.stuck) = (saved.window, saved.started, saved.stuck);
             self.save();
         }
