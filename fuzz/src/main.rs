@@ -21,8 +21,16 @@ static TARGET: LazyLock<Target> = LazyLock::new(|| {
     // One thread makes an input's coverage repeatable.
     rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global().unwrap();
     let target = match env::var("FUZZ_TARGET").as_deref() {
-        Ok("logic") => text::logic(),
-        Ok("sequences") => text::sequences(),
+        Ok("rules") => text::logic(&["rules.mln", "smokers.mln"]),
+        Ok("facts") => text::logic(&["facts.db", "train.db"]),
+        Ok("table") => text::table(),
+        Ok("columns") => text::sequences(&["data.txt"]),
+        Ok("crfsuite") => text::sequences(&["data.crfsuite"]),
+        Ok("conllu") => text::sequences(&["data.conllu"]),
+        Ok("csv") => text::sequences(&["data.csv"]),
+        Ok("jsonl") => text::sequences(&["chain.jsonl", "graph.jsonl"]),
+        Ok("template") => text::template(),
+        Ok("weights") => text::weights(),
         Ok("job") => text::job(),
         Ok("model") => stored::model(),
         Ok("crfsuite-model") => stored::crfsuite_model(),

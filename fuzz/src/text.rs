@@ -1,67 +1,78 @@
-//! Targets for the text readers. An input is several files, with [`BETWEEN`] between them.
+//! Targets for the text readers. An input is one file, and the job's other files are samples.
 
 use markov_trainer::{Job, MarkovLogic, Model, Source, check, gradient};
 
 use crate::Target;
 use crate::scratch::{self, FIELDS, RULES, SMOKERS, TABLES, job_text, read, write};
 
-const BETWEEN: u8 = 0x1e;
-
-fn parts<const COUNT: usize>(input: &[u8]) -> [&[u8]; COUNT] {
-    let mut parts = input.splitn(COUNT, |&byte| byte == BETWEEN);
-    [(); COUNT].map(|()| parts.next().unwrap_or_default())
+/// Writes each input over the first of the `samples`, and then calls `run`.
+fn replacing(samples: &[&'static str], run: impl Fn() + Send + Sync + 'static) -> Target {
+    let (seeds, file) = (samples.iter().copied().map(read).collect(), samples[0]);
+    let run = move |input: &[u8]| {
+        if !scratch::may_include_a_path(input) {
+            write(file, input);
+            run();
+        }
+    };
+    Target { seeds, run: Box::new(run) }
 }
 
-/// Facts, a table, and rules.
-pub fn logic() -> Target {
-    let seed = |names: [&str; 3]| names.map(read).join(&BETWEEN);
-    let seeds = vec![
-        seed(["facts.db", "people.csv", "rules.mln"]),
-        seed(["train.db", "people.csv", "smokers.mln"]),
-    ];
-    let settings = format!("{SMOKERS}\nmodel.query = ['Smokes']\n{TABLES}");
-    let Model::MarkovLogic(trained) = scratch::train("people.csv", &settings) else {
-        unreachable!()
-    };
+/// Rules or facts.
+pub fn logic(samples: &[&'static str]) -> Target {
     let alchemy = "model.semantics = 'alchemy'\ntrain.objective = 'pseudo-likelihood'";
     let job = scratch::job("facts.db", &format!("{RULES}\n{alchemy}"));
-    let run = move |input: &[u8]| {
-        let [facts, table, rules] = parts(input);
-        if scratch::may_include_a_path(facts) || scratch::may_include_a_path(rules) {
-            return;
-        }
-        write("facts.db", facts);
-        write("people.csv", table);
-        let Ok(rules) = Source::read(write("rules.mln", rules)) else { return };
-        scratch::infer(&trained, "people.csv");
+    replacing(samples, move || {
         _ = gradient(&job, false, &|_| {});
-        if let Ok(model) = MarkovLogic::from_rules(&rules, &["Smokes"]) {
+        let rules = Source::read(scratch::path("rules.mln"));
+        if let Ok(model) = rules.and_then(|rules| MarkovLogic::from_rules(&rules, &["Smokes"])) {
             scratch::infer(&model, "facts.db");
         }
-    };
-    Target { seeds, run: Box::new(run) }
+    })
 }
 
-/// A CRF's data, which is read in every format for training and for prediction, and a template.
-pub fn sequences() -> Target {
-    let seeds = FIELDS.map(|(data, _)| [data, "words.template"].map(read).join(&BETWEEN)).into();
-    let cases = FIELDS.map(|(data, settings)| {
+/// A table of facts.
+pub fn table() -> Target {
+    let settings = format!("{SMOKERS}\nmodel.query = ['Smokes']\n{TABLES}");
+    let Model::MarkovLogic(model) = scratch::train("people.csv", &settings) else { unreachable!() };
+    let job = scratch::job("people.csv", &settings);
+    replacing(&["people.csv"], move || {
+        _ = check(&job, &|_| {});
+        scratch::infer(&model, "people.csv");
+    })
+}
+
+/// A CRF's data, which every job that names one of the `samples` trains on and labels.
+pub fn sequences(samples: &[&'static str]) -> Target {
+    let file = samples[0];
+    let prepare = |&(data, settings): &(&str, &str)| {
         let Model::Crf(model) = scratch::train(data, settings) else { unreachable!() };
-        (data, model, scratch::job(data, settings))
-    });
-    let run = move |input: &[u8]| {
-        let [contents, template] = parts(input);
-        write("words.template", template);
-        for (data, model, job) in &cases {
-            write(data, contents);
-            _ = gradient(job, false, &|_| {});
-            scratch::label(model, data);
-        }
+        (model, scratch::job(file, settings))
     };
-    Target { seeds, run: Box::new(run) }
+    let cases: Vec<_> =
+        FIELDS.iter().filter(|(data, _)| samples.contains(data)).map(prepare).collect();
+    replacing(samples, move || {
+        for (model, job) in &cases {
+            _ = gradient(job, false, &|_| {});
+            scratch::label(model, file);
+        }
+    })
 }
 
-/// A job file, and a table of starting weights.
+pub fn template() -> Target {
+    let job = scratch::job(FIELDS[1].0, FIELDS[1].1);
+    replacing(&["words.template"], move || _ = gradient(&job, false, &|_| {}))
+}
+
+/// A table of starting weights, for a network, a chain and a graph.
+pub fn weights() -> Target {
+    let jobs = [("train.db", SMOKERS), FIELDS[2], FIELDS[7]].map(|(data, settings)| {
+        scratch::job(data, &format!("{settings}\ntrain.init = 'weights.csv'"))
+    });
+    replacing(&["weights.csv"], move || {
+        jobs.iter().for_each(|job| _ = gradient(job, false, &|_| {}))
+    })
+}
+
 pub fn job() -> Target {
     let sweep = "[sweep]\n'train.l2' = [1, 0.5]\ntrain.optimizer = ['sgd']\nfolds = 2";
     let pace = "[train]\nl1 = 1e-3\nlearning_rate = 'auto'\nschedule = 'inverse'\nbatch_size = 2";
@@ -69,19 +80,12 @@ pub fn job() -> Target {
         job_text("people.csv", &format!("{SMOKERS}\n{TABLES}\n{pace}")),
         job_text("data.txt", &format!("{}\n{sweep}", FIELDS[0].1)),
     ]);
-    let seeds = jobs.map(|job| [job.into(), read("weights.csv")].join(&BETWEEN)).collect();
-    let starts = [("train.db", SMOKERS), FIELDS[2], FIELDS[7]].map(|(data, settings)| {
-        scratch::job(data, &format!("{settings}\ntrain.init = 'weights.csv'"))
-    });
-    let run = move |input: &[u8]| {
-        let [job, weights] = parts(input);
+    let run = |input: &[u8]| {
         // Its paths must stay in the folder. Nothing is trained, so nothing is written.
-        let may_leave = job.contains(&b'/') || job.windows(2).any(|pair| pair == b"..");
-        if !may_leave && let Ok(job) = Job::load(write("job.toml", job), &[]) {
+        let may_leave = input.contains(&b'/') || input.windows(2).any(|pair| pair == b"..");
+        if !may_leave && let Ok(job) = Job::load(write("job.toml", input), &[]) {
             _ = check(&job, &|_| {});
         }
-        write("weights.csv", weights);
-        starts.iter().for_each(|job| _ = gradient(job, false, &|_| {}));
     };
-    Target { seeds, run: Box::new(run) }
+    Target { seeds: jobs.map(String::into_bytes).collect(), run: Box::new(run) }
 }
