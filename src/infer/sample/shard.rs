@@ -322,3 +322,47 @@ impl Shard {
         (|atom, word: usize| self.chains.state.words[word][0].view().truth(atom), diagnostics)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::infer::{ClauseSink, Literal, Owner};
+
+    fn shard(atoms: usize) -> Shard {
+        let mut sink = ClauseSink::new(atoms);
+        let mut literals = (0..atoms).map(|atom| Literal::new(atom, true)).collect();
+        sink.add(&mut literals, Owner::Weight(0), 1);
+        let (network, numbers) = (ClauseSink::merge(vec![sink], atoms, 1), 0..atoms as u32);
+        let mut shard =
+            Shard::new(network, &Vec::from_iter(numbers), 1.0, Moves::None, Key::new(0));
+        shard.start(&[1.0], 2, Start::Dispersed);
+        shard
+    }
+
+    /// The checkpoint of chains that have run, once `spoil` has changed them.
+    fn saved(atoms: usize, spoil: fn(&mut Shard)) -> SavedShard {
+        let mut shard = shard(atoms);
+        shard.features(Effort::Step, 1, None);
+        spoil(&mut shard);
+        shard.checkpoint()
+    }
+
+    #[test]
+    fn saved_chains_that_could_not_run_are_passed_over() {
+        let is_taken = |saved| {
+            let (mut shard, fresh) = (shard(2), shard(2).chains.clock);
+            shard.resume(saved);
+            let is_taken = shard.chains.clock != fresh;
+            assert!(shard.features(Effort::Step, 1, None).is_usable);
+            is_taken
+        };
+        assert!(is_taken(saved(2, |_| {})));
+        assert!(!is_taken(saved(3, |_| {})));
+        assert!(!is_taken(saved(2, |shard| shard.window = 0)));
+        assert!(!is_taken(saved(2, |shard| shard.chains.state.words.clear())));
+        assert!(!is_taken(saved(2, |shard| shard.chains.state.ladder.push(0.5))));
+        assert!(!is_taken(saved(2, |shard| {
+            shard.chains.state = State { words: vec![Vec::new()], ladder: Vec::new() }
+        })));
+    }
+}
