@@ -1,25 +1,10 @@
 //! A comparison of methods, as text for people.
 
-use markov_trainer::{Accuracy, Comparison, ComparisonRow, Part};
+use markov_trainer::{Comparison, ComparisonRow, Part};
 
 use super::printable;
 use super::tables::grouped;
 
-const HEADINGS: [&str; 13] = [
-    "method",
-    "samples",
-    "seconds",
-    "set-up",
-    "RMS error",
-    "largest",
-    "bias",
-    "noise",
-    "in s.e.",
-    "cosine",
-    "eff./s",
-    "covered",
-    "converged",
-];
 const KEY: &str = "\
 seconds: one estimate with its burn-in, after its set-up. eff./s: effective samples a second.
 bias: the mean error over repeats. noise: what chance alone would make it. in s.e.: the bias in
@@ -46,14 +31,17 @@ pub fn table(comparison: &Comparison) -> String {
         };
         text += &(aligned(rows) + "\n");
     }
-    let seconds = number(comparison.preparation_seconds);
-    text + KEY + &format!("Reading the job and finding the exact gradient took {seconds} s.\n")
+    let seconds = comparison.preparation_seconds;
+    text + KEY + &format!("Reading the job and finding the exact gradient took {seconds:.3} s.\n")
 }
 
 /// Each row is its cells and then a remark, which takes the place of any that are missing.
 fn aligned(rows: &[ComparisonRow]) -> String {
     let is_rest = rows[0].part == Part::Rest;
-    let heading = (HEADINGS.map(String::from).into(), if is_rest { "against" } else { "" }.into());
+    let heading = (
+        ComparisonRow::HEADINGS.map(String::from).into(),
+        if is_rest { "against" } else { "" }.into(),
+    );
     let mut lines: Vec<(Vec<String>, String)> = vec![heading];
     lines.extend(rows.iter().map(|row| {
         let remark = match (&row.refusal, &row.accuracy) {
@@ -62,9 +50,9 @@ fn aligned(rows: &[ComparisonRow]) -> String {
             (None, Some(found)) if is_rest => found.against.clone(),
             (None, Some(_)) => String::new(),
         };
-        (cells(row), printable::name(&remark))
+        (row.cells(), printable::name(&remark))
     }));
-    let widths: [usize; HEADINGS.len()] = std::array::from_fn(|column| {
+    let widths: [usize; ComparisonRow::HEADINGS.len()] = std::array::from_fn(|column| {
         lines.iter().filter_map(|(cells, _)| cells.get(column)).map(String::len).max().unwrap_or(0)
     });
     let mut text = String::new();
@@ -77,36 +65,4 @@ fn aligned(rows: &[ComparisonRow]) -> String {
         text.push('\n');
     }
     text
-}
-
-fn cells(row: &ComparisonRow) -> Vec<String> {
-    let Some(cost) = row.cost else { return vec![row.method.into()] };
-    let measure = |of: fn(&Accuracy) -> Option<String>| row.accuracy.as_ref().and_then(of);
-    let cells = [
-        Some(row.method.into()),
-        Some(cost.samples.map_or("exact".into(), |samples| grouped(samples as usize))),
-        Some(number(cost.seconds)),
-        cost.setup_seconds.map(number),
-        measure(|found| Some(number(found.rms_error))),
-        measure(|found| Some(number(found.largest_error))),
-        measure(|found| found.bias.map(number)),
-        measure(|found| found.bias_from_noise.map(number)),
-        measure(|found| found.disagreement.map(|score| format!("{score:.1}"))),
-        measure(|found| found.cosine.map(|cosine| format!("{cosine:.6}"))),
-        cost.effective_samples_per_second.map(|rate| grouped(rate as usize)),
-        measure(|found| found.coverage.map(|share| format!("{:.0}%", 100.0 * share))),
-        cost.samples.map(|_| format!("{}/{}", cost.converged, cost.repeats)),
-    ];
-    cells.map(|cell| cell.unwrap_or("-".into())).into()
-}
-
-/// To three digits, or two with an exponent.
-fn number(value: f64) -> String {
-    if value == 0.0 {
-        "0".into()
-    } else if (1e-3..1e5).contains(&value) {
-        format!("{value:.*}", (2.0 - value.log10().floor()).max(0.0) as usize)
-    } else {
-        format!("{value:.1e}")
-    }
 }

@@ -1,5 +1,6 @@
 //! Compares methods of finding the gradient: how wrong each is, and what its accuracy costs.
 
+mod cells;
 mod files;
 mod measures;
 mod results;

@@ -1,29 +1,20 @@
 //! The page of a comparison of methods.
 
-use maud::{Markup, html};
+use maud::html;
 
-use crate::job::comparison::{Accuracy, Comparison, ComparisonRow, Part};
+use crate::job::comparison::{Comparison, ComparisonRow, Part};
 use crate::job::settings::Job;
 use crate::report::Plot;
-use crate::report::numbers::{brief, grouped};
+use crate::report::numbers::grouped;
 use crate::report::page::{cell, document, section, table};
 
-const HEADINGS: [&str; 10] = [
-    "method",
-    "samples",
-    "seconds",
-    "RMS error",
-    "largest",
-    "bias",
-    "noise",
-    "cosine",
-    "covered",
-    "converged",
-];
-const KEY: &str = "Bias is the mean error over repeats, and noise is what chance alone would make it. Covered is the share of errors within the stated 95% intervals.";
+const KEY: &str = "Bias is the mean error over repeats, and noise is what chance alone would make \
+    it. In stated standard errors (s.e.), about 1 is sound. Covered is the share of errors within \
+    the stated 95% intervals, and eff./s is effective samples a second.";
 
 pub(in crate::job) fn comparison(job: &Job, comparison: &Comparison, plots: &[Plot]) -> Vec<u8> {
     let Comparison { unit, size, exact_size, rows, .. } = comparison;
+    let cells = |row: &ComparisonRow| Vec::from_iter(row.cells().into_iter().map(Some).map(cell));
     let part = |rows: &[ComparisonRow]| {
         let title = match rows[0].part {
             Part::Whole => "Against the exact gradient",
@@ -31,7 +22,7 @@ pub(in crate::job) fn comparison(job: &Job, comparison: &Comparison, plots: &[Pl
             Part::Rest => "The rest, against estimates at the largest budget",
         };
         let body = html! {
-            (table(&HEADINGS, rows.iter().filter(|row| row.refusal.is_none()).map(cells)))
+            (table(&ComparisonRow::HEADINGS, rows.iter().filter(|row| row.refusal.is_none()).map(cells)))
             @for row in rows { @if let Some(reason) = &row.refusal { p.note { (row.method) " cannot take it: " (reason) } } }
         };
         section(title, KEY, body)
@@ -48,22 +39,4 @@ pub(in crate::job) fn comparison(job: &Job, comparison: &Comparison, plots: &[Pl
         grouped(*size)
     );
     document(&super::title(job), &subtitle, body)
-}
-
-fn cells(row: &ComparisonRow) -> Vec<Markup> {
-    let measure = |of: fn(&Accuracy) -> Option<String>| row.accuracy.as_ref().and_then(of);
-    let cells = [
-        Some(row.method.into()),
-        row.cost
-            .map(|cost| cost.samples.map_or("exact".into(), |samples| grouped(samples as usize))),
-        row.cost.map(|cost| brief(cost.seconds, 2)),
-        measure(|found| Some(brief(found.rms_error, 2))),
-        measure(|found| Some(brief(found.largest_error, 2))),
-        measure(|found| Some(brief(found.bias?, 2))),
-        measure(|found| Some(brief(found.bias_from_noise?, 2))),
-        measure(|found| Some(format!("{:.5}", found.cosine?))),
-        measure(|found| Some(format!("{:.0}%", 100.0 * found.coverage?))),
-        row.cost.map(|cost| format!("{} of {}", cost.converged, cost.repeats)),
-    ];
-    cells.map(cell).into()
 }
