@@ -115,7 +115,7 @@ impl Corpus {
 
     /// Removes the pairs and factors of each width at which a model has no features. They would
     /// score nothing, and the model has no table of their labellings.
-    pub fn drop_unweighted(&mut self, model: &Vocabulary) {
+    pub(super) fn drop_unweighted(&mut self, model: &Vocabulary) {
         for (layer, names) in self.layers.iter_mut().zip(&model.features).skip(PAIRS) {
             if names.len() == 0 && layer.features.len() > 0 {
                 *layer = Layer { ends: vec![0; self.weights.len()], ..Layer::default() };

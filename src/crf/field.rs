@@ -13,7 +13,6 @@ use super::scheme::{Grammar, Scheme};
 use super::scoring::Weights;
 use super::selection::{NamedWeight, Selection, select};
 use super::shape::{Shape, Table};
-
 use crate::error::{Error, Result};
 use crate::infer::Method;
 use crate::math::cut;

@@ -38,8 +38,8 @@ impl Corpus {
         (self, labels)
     }
 
-    /// Makes unknown the nodes whose label is a placeholder, and returns the names that remain. The
-    /// first `known` of `names` are a model's, and keep their numbers.
+    /// Makes unknown the nodes with a placeholder among their labels, and returns the names that
+    /// remain. The first `known` of `names` are a model's, and keep their numbers.
     pub fn forget_placeholders(&mut self, names: Names, known: usize) -> Names {
         let is_label =
             |number: usize| number < known || !PLACEHOLDERS.contains(&names.name(number));

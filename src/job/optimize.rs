@@ -8,7 +8,6 @@ use super::settings::{Job, Optimizer};
 use crate::cluster::to_bytes;
 use crate::error::Result;
 use crate::infer::{Diagnostics, Layout};
-
 use crate::optim::{
     Expansion, Lbfgs, Newton, Objective, Penalty, SecondOrder, StopReason, Tolerance,
 };

@@ -11,8 +11,9 @@ use crate::source::{Source, has_inner_extension};
 /// Bounds the stack that reading takes.
 const DEEPEST_INCLUDE: usize = 32;
 
-/// The files that these rule and fact files include, at any depth, found without parsing them. So
-/// it also lists a file that only a comment includes, and leaves faults for the parsers to report.
+/// The files that these rule and fact files include, at any depth, found without parsing them: a
+/// sweep must know them for trials that it will not run. So it also lists a file that only a comment
+/// includes, and leaves faults for the parsers to report.
 pub(crate) fn included_files<'a>(files: impl Iterator<Item = &'a PathBuf>) -> Vec<PathBuf> {
     let (mut pending, mut found) = (Vec::from_iter(files.cloned()), IndexSet::new());
     while let Some(file) = pending.pop() {

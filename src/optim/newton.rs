@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use super::lbfgs::{Lbfgs, Tolerance};
 use super::objective::{Expansion, Iteration, Objective, Penalty, SecondOrder, StopReason};
 use crate::cluster::Cluster;
-
 use crate::math::linear::{add_scaled, dot, largest_magnitude};
 
 /// The least damping, which keeps the model bounded along directions with no curvature.

@@ -8,11 +8,9 @@ use super::pieces::{Piece, is_blank};
 use super::recipe::{Layout, Recipe};
 use super::table::Columns;
 use super::writers::Annotated;
-use crate::crf::corpus::{Corpus, PLACEHOLDERS, Predictions, Vocabulary};
-use crate::crf::names::Names;
+use crate::crf::corpus::{Corpus, Predictions, Vocabulary};
 use crate::crf::scheme::Grammar;
 use crate::error::{Error, Result, suggestion};
-use crate::math::Rows;
 
 pub(crate) type Predict<'a> = &'a (dyn Fn(&Corpus) -> Result<Predictions> + Sync);
 pub(crate) type Write<'a> = &'a mut (dyn FnMut(&str) -> Result<()> + Send);
@@ -102,7 +100,8 @@ impl<'a> Annotator<'a> {
     /// Makes placeholders unknown, and refuses labels that no prediction could keep.
     fn settle_labels(&self, piece: Piece, builder: &mut Builder) -> Result<()> {
         let Builder { corpus, spans, vocabulary, .. } = builder;
-        let (known, read): (&Names, &Names) = (&self.known.labels, &vocabulary.labels);
+        let known = &self.known.labels;
+        let read = corpus.forget_placeholders(std::mem::take(&mut vocabulary.labels), known.len());
         let locate =
             |node: usize, error: Error| error.at(piece.place(&piece.text[spans[node].clone()]));
         // The nodes of one JSON line share its span.
@@ -114,24 +113,15 @@ impl<'a> Annotator<'a> {
             let place = if is_shared { format!(" at labels[{alike}]") } else { String::new() };
             format!("`{}`{place}", names.join("` or `"))
         };
-        let mut settled = Rows::default();
         for (node, given) in corpus.labels.iter().enumerate() {
-            let foreign = given.iter().find(|&&label| label as usize >= known.len());
-            match foreign.map(|&label| (label, read.name(label as usize))) {
-                None => settled.push(given.iter().copied()),
-                Some((_, name)) if given.len() == 1 && PLACEHOLDERS.contains(&name) => {
-                    settled.push([])
-                }
-                Some((label, name)) => {
-                    let cause =
-                        format!("{} is not one of this model's labels", describe(node, &[label]));
-                    let remedy = suggestion(name, known.iter())
-                        .unwrap_or("write ? for a label that is to be predicted".into());
-                    return Err(locate(node, Error::input(cause, remedy)));
-                }
+            if let Some(&label) = given.iter().find(|&&label| label as usize >= known.len()) {
+                let cause =
+                    format!("{} is not one of this model's labels", describe(node, &[label]));
+                let remedy = suggestion(read.name(label as usize), known.iter())
+                    .unwrap_or("write ? for a label that is to be predicted".into());
+                return Err(locate(node, Error::input(cause, remedy)));
             }
         }
-        corpus.labels = settled;
         let conflict = self.grammar.and_then(|grammar| {
             (0..corpus.len()).find_map(|instance| grammar.conflict(corpus, instance))
         });

@@ -78,12 +78,14 @@ impl<'a> Builder<'a> {
         Self { kind, purpose, corpus, vocabulary, spans, adds_bias, site, fault: None }
     }
 
-    /// Makes room for factors of this many nodes, unless the model is known and has none.
+    /// Makes room for pairs or factors of this many nodes, unless the model is known and has no
+    /// features for them: it then has no table of their labellings.
     pub fn admits(&mut self, layer: usize) -> bool {
-        if self.purpose.known().is_none() {
+        let Some(known) = self.purpose.known() else {
             widen(&mut self.corpus, &mut self.vocabulary, layer + 1);
-        }
-        layer < self.corpus.layers.len()
+            return true;
+        };
+        known.features.get(layer).is_some_and(|names| names.len() > 0)
     }
 
     #[inline]

@@ -32,8 +32,9 @@ impl<'a> Sentence<'a> {
         if self.template.is_none() {
             self.words.prepare(tokens);
         }
-        let pairs =
-            self.template.filter(|template| template.reads_pairs() && builder.kind == Kind::Chain);
+        let pairs = self.template.filter(|template| {
+            template.reads_pairs() && builder.kind == Kind::Chain && builder.admits(PAIRS)
+        });
         for (token, &(line, label)) in self.tokens.iter().enumerate() {
             let locate = |error: crate::Error| error.at(self.piece.place(line));
             match self.template {

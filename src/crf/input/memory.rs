@@ -9,7 +9,6 @@ use super::format::Kind;
 use super::merge::merge;
 use super::recipe::Recipe;
 use crate::crf::corpus::{Corpus, NODES, Vocabulary};
-
 use crate::error::{Error, Result};
 use crate::math::cut;
 
@@ -257,7 +256,6 @@ impl Recipe {
         for piece in pieces.into_par_iter().map(build).collect::<Vec<Result<Builder>>>() {
             merge(&mut corpus, &mut vocabulary, piece?)?;
         }
-        known.inspect(|known| corpus.drop_unweighted(known));
         Ok((corpus, vocabulary))
     }
 }

@@ -243,7 +243,6 @@ impl Recipe {
             Layout::Csv(header) => csv::parse(piece, header, &mut builder),
             Layout::Jsonl => jsonl::parse(piece, &mut builder),
         }?;
-        purpose.known().inspect(|known| builder.corpus.drop_unweighted(known));
         Ok(builder)
     }
 }

@@ -5,7 +5,6 @@ use crate::crf::weight_name;
 use crate::crf::{Kind, LossEstimate};
 use crate::error::{Error, Result};
 use crate::infer::Method;
-
 use crate::job::progress::Progress;
 use crate::job::settings::{FieldSettings, Inference, Job};
 use crate::math::random::Key;

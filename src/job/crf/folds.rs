@@ -34,7 +34,7 @@ impl<'a> InstanceFolds<'a> {
         split: Split,
         progress: Progress<'a>,
     ) -> Result<Self> {
-        let (inputs, corpus, vocabulary) = Inputs::read(job, settings, None)?;
+        let (inputs, corpus, vocabulary) = Inputs::read(job, settings, None, progress)?;
         let held_out = split.of_instances(job, corpus.len())?;
         let validation = vec![None; held_out.len()];
         Ok(Self { inputs, corpus, vocabulary, split, progress, held_out, validation })

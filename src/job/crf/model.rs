@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use super::held_out::HeldOut;
 use super::table::weights_table;
-
 use crate::crf::{Field, Scheme, StoredField};
 use crate::error::Result;
 use crate::job::model_file::{self, Stored};

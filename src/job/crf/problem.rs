@@ -10,7 +10,6 @@ use crate::crf::{
 };
 use crate::error::{Error, Result};
 use crate::infer::Method;
-
 use crate::job::progress::{Event, Progress};
 use crate::job::settings::{FieldSettings, Job};
 use crate::math::random::Key;
@@ -36,7 +35,9 @@ impl Inputs {
         job: &Job,
         settings: &FieldSettings,
         instances: Option<&[Instance]>,
+        progress: Progress,
     ) -> Result<(Self, Corpus, Vocabulary)> {
+        progress(Event::Stage("reading"));
         let FieldSettings {
             kind, format, template, label, sequence, categorical, selection, ..
         } = settings.clone();
@@ -58,11 +59,9 @@ impl Problem {
         job: &Job,
         settings: &FieldSettings,
         method: Method,
-
         progress: Progress,
     ) -> Result<Self> {
-        progress(Event::Stage("reading"));
-        let (inputs, corpus, vocabulary) = Inputs::read(job, settings, None)?;
+        let (inputs, corpus, vocabulary) = Inputs::read(job, settings, None, progress)?;
         Self::new(job, &inputs, (corpus, vocabulary), method, progress)
     }
 

@@ -30,8 +30,7 @@ pub(in crate::job) fn train(
     progress: Progress,
 ) -> Result<Trained<Crf>> {
     let mut prepare = || {
-        progress(Event::Stage("reading"));
-        let (inputs, corpus, vocabulary) = Inputs::read(job, settings, given)?;
+        let (inputs, corpus, vocabulary) = Inputs::read(job, settings, given, progress)?;
         log.seconds.read = log.lap();
         let problem =
             Problem::new(job, &inputs, (corpus, vocabulary), job.inference.method, progress)?;

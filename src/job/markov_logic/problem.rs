@@ -25,7 +25,6 @@ pub(super) struct Problem<'a> {
     mapping: &'a Mapping,
     pub worlds: Vec<World>,
     pub semantics: Semantics,
-
     /// The files that `#include` names.
     pub included: Vec<PathBuf>,
     /// The starting weights.

@@ -10,7 +10,7 @@ use super::{check, fit};
 use crate::error::Result;
 use crate::job::file_names;
 use crate::job::log::Log;
-use crate::job::model_file::{self, Stored};
+use crate::job::model_file::{self, Stored, StoredNetwork};
 use crate::job::optimize::Trained;
 use crate::job::page::{self, Counts};
 use crate::job::progress::{Event, Progress};
@@ -53,12 +53,15 @@ pub(in crate::job) fn train(
     progress(Event::Stage(&format!("fitting {weight_count} weights to {atom_count} atoms")));
     let fit = fit::fit(&problem, grounding, &mut target, optimizer, &held_out[0], log)?;
     let is_finished = fit.minimum.stop_reason != StopReason::Interrupted;
+    // The page needs this. Every rank takes part, though only the first writes.
     let excess = match &mut target {
-        Target::Likelihood(likelihood) if is_finished => fit.gradient.or_else(|| {
-            let mut gradient = vec![0.0; weight_count];
-            likelihood.evaluate(&fit.minimum.weights, &mut gradient);
-            Some(gradient)
-        }),
+        Target::Likelihood(likelihood) if is_finished && log.keeper.is_some() => {
+            fit.gradient.or_else(|| {
+                let mut gradient = vec![0.0; weight_count];
+                likelihood.evaluate(&fit.minimum.weights, &mut gradient);
+                Some(gradient)
+            })
+        }
         _ => None,
     };
     let network = target.layout(&fit.minimum.weights);
@@ -77,29 +80,17 @@ pub(in crate::job) fn train(
     let weights: Vec<Weight> = rows
         .map(|((name, &weight), standard_error)| Weight { name, weight, standard_error })
         .collect();
-    let rows = weights
-        .iter()
-        .map(|row| [Cell::Text(&row.name), row.weight.into(), Cell::Number(row.standard_error)]);
-    let stored = problem.stored(&fit.minimum.weights)?;
-    let (mut rules, facts) = (stored.rules.clone(), stored.facts.clone());
-    let mut files = vec![
-        (model_file::FILE_NAME, model_file::encode(&Stored::Network(stored))),
-        (file_names::WEIGHTS, csv(["rule", "weight", "standard_error"], rows).into()),
-    ];
-    if !facts.is_empty() {
-        rules += &format!("#include \"{}\"\n", file_names::INCLUDED_FACTS);
-        files.push((file_names::INCLUDED_FACTS, facts.into()));
-    }
-    files.push((file_names::RULES, rules.into()));
     let curves = HELD_OUT.into_iter().zip(&ranked);
     let curves = curves
         .filter_map(|(data, ranked)| Some((data, Curves::new(&ranked.as_ref()?.as_ref().ok()?.1))));
-    let findings = html! {
-        @if log.writes() {
+    let written = || {
+        let findings = html! {
             (page::rules(&weights, &counts(&problem, excess, is_finished)))
             (page::curves(&Vec::from_iter(curves)))
-        }
+        };
+        Ok((files(problem.stored(&fit.minimum.weights)?, &weights), findings))
     };
+    let (files, findings) = log.writes().then(written).transpose()?.unwrap_or_default();
     let scores = ranked.map(|ranked| Some(ranked?.map(|(scores, _)| Scores::Atoms(scores))));
     Ok(Trained {
         files,
@@ -116,6 +107,23 @@ pub(in crate::job) fn train(
         sampling,
         scores,
     })
+}
+
+fn files(stored: StoredNetwork, weights: &[Weight]) -> Vec<(&'static str, Vec<u8>)> {
+    let rows = weights
+        .iter()
+        .map(|row| [Cell::Text(&row.name), row.weight.into(), Cell::Number(row.standard_error)]);
+    let (mut rules, facts) = (stored.rules.clone(), stored.facts.clone());
+    let mut files = vec![
+        (model_file::FILE_NAME, model_file::encode(&Stored::Network(stored))),
+        (file_names::WEIGHTS, csv(["rule", "weight", "standard_error"], rows).into()),
+    ];
+    if !facts.is_empty() {
+        rules += &format!("#include \"{}\"\n", file_names::INCLUDED_FACTS);
+        files.push((file_names::INCLUDED_FACTS, facts.into()));
+    }
+    files.push((file_names::RULES, rules.into()));
+    files
 }
 
 /// For each soft rule. `excess` is the likelihood's gradient. A run that must stop does not count.

@@ -11,7 +11,6 @@ use serde_json::Value;
 use super::builder::Builder;
 use super::memory::{Features, Instance, Token};
 use super::pieces::{Piece, is_blank};
-
 use crate::error::{Error, Result};
 
 const SHAPE: &str =
