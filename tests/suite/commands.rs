@@ -3,10 +3,9 @@
 use std::fs::{self, File};
 use std::process::Stdio;
 
-use markov_trainer::Model;
 use serde_json::{Value, json};
 
-use crate::support::{Folder, assert_close, assert_mentions, in_repository};
+use crate::support::{Folder, assert_close, assert_mentions};
 
 fn trained() -> Folder {
     let folder = Folder::smokers();
@@ -93,21 +92,6 @@ fn every_form_of_a_model_predicts_the_same() {
 }
 
 #[test]
-fn the_first_model_format_still_opens() {
-    let Ok(Model::MarkovLogic(model)) =
-        Model::open(in_repository("tests/fixtures/mln-format-1.bin"), None)
-    else {
-        panic!("it did not open as a network")
-    };
-    assert_eq!(model.query(), ["Smokes", "Cancer", "Friends"]);
-    assert_eq!(model.weights().count(), 3);
-    model
-        .weights()
-        .zip([-0.351719, 0.201434, 0.201434])
-        .for_each(|((_, found), weight)| assert_close(found, weight, 2e-6));
-}
-
-#[test]
 fn a_closed_pipe_is_no_failure() {
     let folder = trained();
     let (reader, writer) = std::io::pipe().unwrap();
@@ -120,7 +104,7 @@ fn a_closed_pipe_is_no_failure() {
 #[test]
 fn evaluate_hides_the_labels_and_agrees_with_training() {
     let folder = trained();
-    let summary: Value = serde_json::from_str(&folder.read("run/summary.json")).unwrap();
+    let summary = folder.summary();
     assert_eq!(folder.json("evaluate --model run train.db --json"), summary["test"]);
 
     folder.write("odds.mln", "Red(box)\nBig(box)\n1 Big(x) => Red(x)");

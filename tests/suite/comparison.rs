@@ -4,7 +4,7 @@ use markov_trainer::Method::{self, Auto, CliqueTree, Enumerate, Gibbs, McSat, Sa
 use markov_trainer::{Accuracy, Comparison, ComparisonPlan, Job, Part, compare, gradient};
 use serde_json::{Value, json};
 
-use crate::support::{Folder, assert_close, assert_mentions, in_repository};
+use crate::support::{Folder, assert_close, assert_mentions, in_repository, logistic};
 
 fn run(job: &Job, methods: &[Method], samples: &[u64], repeats: usize) -> Comparison {
     let plan = ComparisonPlan { methods: methods.into(), samples: samples.into(), repeats };
@@ -22,10 +22,6 @@ fn accuracy(found: &Comparison, row: usize) -> &Accuracy {
 
 fn root_mean_square(values: &[f64]) -> f64 {
     (values.iter().map(|value| value * value).sum::<f64>() / values.len() as f64).sqrt()
-}
-
-fn logistic(log_odds: f64) -> f64 {
-    1.0 / (1.0 + (-log_odds).exp())
 }
 
 #[test]

@@ -164,7 +164,7 @@ fn a_scheme_also_binds_transitions_that_depend_on_the_input_and_scores() {
     let folder =
         Folder::with_crf("chain-crf", "data.txt", &"a O\nb I-X\n\nb I-X\n\nc B-X\n\n".repeat(5));
     folder.write("template", "U:%x[0,0]\nB:%x[0,0]\n");
-    folder.train(&[&format!("model.template={:?}", folder.path("template"))]);
+    folder.train(&[&folder.setting("model.template", "template")]);
     let labels = |options| {
         let output = folder.run(&format!("predict --model run data.txt{options}"), 0).0;
         let labels = |sequence: &str| {
@@ -213,7 +213,7 @@ fn forced_labels_on_a_graph_match_enumeration_exactly_and_by_sampling() {
         };
         Some((0..4).map(node).sum())
     });
-    folder.write("new.jsonl", graph(json!([null, "Q", "?", ["P", "R"]])));
+    folder.write("new.jsonl", graph(json!([["P", "?"], "Q", "?", ["P", "R"]])));
     let command = "predict --model run new.jsonl --keep-labels --marginals";
     assert_follows(&folder.json(&format!("{command} --nbest 30")), &expected, 30, 1e-12);
     let (output, warnings) = folder.run(&format!("{command} --method gibbs --samples 40000"), 0);

@@ -311,7 +311,7 @@ fn two_tokens_have_their_worked_probabilities_and_partial_loss() {
         .train(&[
             "train.l2=0",
             "train.max_iterations=0",
-            &format!("train.init={}", folder.path("start.csv").display()),
+            &folder.setting("train.init", "start.csv"),
         ])
         .summary;
     assert_close(summary.objective.unwrap(), 0.817716, 1e-6);
@@ -360,10 +360,7 @@ fn sites_of_a_width_that_has_no_features_score_nothing() {
     let printed = ["U:%x[0,0]\n", "U:%x[0,0]\nB1:%x[0,0]\n"].map(|template| {
         let folder = Folder::with_crf("chain-crf", "train.txt", "a A\n\nb B\n\nc C\n\nd D\n");
         folder.write("template", template);
-        folder.write(
-            "job.toml",
-            folder.read("job.toml").replace("[model]", "[model]\ntemplate = 'template'"),
-        );
+        folder.edit_job("[model]", "[model]\ntemplate = 'template'");
         folder.write("new.txt", "d\nc\nb\n");
         marginals(&folder, "new.txt")
     });

@@ -109,7 +109,7 @@ fn training_on_strong_coupling_is_tempered_or_says_that_chains_did_not_mix() {
     let chains = train(&["train.l2=1", "inference.method=sample"]).sampling.unwrap();
     assert!(chains.converged && chains.temperatures > 1, "{chains}");
     folder.write("found.csv", folder.read("run/weights.csv"));
-    let init = format!("train.init={}", folder.path("found.csv").display());
+    let init = folder.setting("train.init", "found.csv");
     let reached = gradient(&folder, &["train.l2=1", &init]).objective.unwrap();
     assert_close(reached / best, 1.0, 0.1);
 

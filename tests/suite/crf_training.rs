@@ -2,19 +2,11 @@
 
 use std::fs;
 
-use markov_trainer::{Model, Run, StopReason};
+use markov_trainer::StopReason;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use crate::support::{Folder, assert_close, assert_mentions, in_repository, label_scores};
-
-fn example(folder: &Folder, name: &str, settings: &[&str]) -> Run {
-    markov_trainer::train(
-        &folder.load(in_repository(&format!("configs/{name}.toml")), settings),
-        &|_| {},
-    )
-    .unwrap()
-}
 
 /// Sticky labels, each token with features that hint at its label.
 fn hinted(tokens: usize) -> Folder {
@@ -34,7 +26,7 @@ fn hinted(tokens: usize) -> Folder {
 fn the_examples_run_and_their_structure_helps() {
     let folder = Folder::new();
     let accuracy = |name: &str, settings: &[&str]| {
-        let summary = example(&folder, name, settings).summary;
+        let summary = folder.train_example(name, settings).summary;
         assert!(summary.converged && summary.warnings.is_empty(), "{name}: {summary:?}");
         label_scores(summary.test).accuracy
     };
@@ -147,8 +139,7 @@ fn every_optimizer_and_precision_nears_one_optimum_with_the_same_bits_on_any_thr
                 folder.read("run/weights.csv")
             });
             assert!(one == three, "{optimizer}");
-            let summary: serde_json::Value =
-                serde_json::from_str(&folder.read("run/summary.json")).unwrap();
+            let summary = folder.summary();
             assert_close(
                 summary["objective"].as_f64().unwrap() / best.objective.unwrap(),
                 1.0,
@@ -186,17 +177,17 @@ fn validation_keeps_the_best_pass() {
     let folder = Folder::new();
     let validation = format!("data.validation={}", in_repository("datasets/toys/words-test.csv"));
     let noisy = ["train.optimizer=sgd", "train.learning_rate=1", "train.schedule=constant"];
-    let kept = example(&folder, "words", &[&noisy[..], &[&validation]].concat()).summary;
+    let kept = folder.train_example("words", &[&noisy[..], &[&validation]].concat()).summary;
     assert_eq!(kept.stop_reason, StopReason::NoBetterOnValidation);
     let after = |passes| {
         label_scores(
-            example(
-                &folder,
-                "words",
-                &[&noisy[..], &[&format!("train.max_iterations={passes}")]].concat(),
-            )
-            .summary
-            .test,
+            folder
+                .train_example(
+                    "words",
+                    &[&noisy[..], &[&format!("train.max_iterations={passes}")]].concat(),
+                )
+                .summary
+                .test,
         )
         .accuracy
     };
@@ -211,13 +202,14 @@ fn validation_keeps_the_best_pass() {
 #[test]
 fn a_sampled_graph_trains_to_the_exact_optimum() {
     let folder = Folder::new();
-    let best = example(&folder, "horizons", &[]).summary;
-    let sampled =
-        example(&folder, "horizons", &["inference.method=gibbs", "inference.samples=500"]).summary;
+    let best = folder.train_example("horizons", &[]).summary;
+    let sampled = folder
+        .train_example("horizons", &["inference.method=gibbs", "inference.samples=500"])
+        .summary;
     assert_eq!((sampled.method, sampled.objective), ("gibbs", None));
     fs::rename(folder.path("run"), folder.path("sampled")).unwrap();
-    let init = format!("train.init={}", folder.path("sampled").display());
-    let reached = example(&folder, "horizons", &[&init, "train.max_iterations=0"]).summary;
+    let init = folder.setting("train.init", "sampled");
+    let reached = folder.train_example("horizons", &[&init, "train.max_iterations=0"]).summary;
     assert_close(reached.objective.unwrap() / best.objective.unwrap(), 1.0, 0.03);
 }
 
@@ -283,23 +275,6 @@ fn awkward_data_is_learned_or_refused_by_name() {
 }
 
 #[test]
-fn the_saved_job_repeats_the_run_and_the_first_model_format_still_opens() {
-    let folder = Folder::new();
-    example(&folder, "exams", &["train.optimizer=adagrad", "train.max_iterations=3"]);
-    folder.run("--config run/job.toml --output again", 0);
-    assert_eq!(folder.read("again/weights.csv"), folder.read("run/weights.csv"));
-
-    let Ok(Model::Crf(model)) = Model::open(in_repository("tests/fixtures/crf-format-1.bin"), None)
-    else {
-        panic!("it did not open as a CRF")
-    };
-    let scores = model
-        .evaluate(&[in_repository("datasets/toys/words-test.csv").into()], &Default::default())
-        .unwrap();
-    assert!(model.labels().count() == 10 && scores.accuracy > 0.75);
-}
-
-#[test]
 fn offset_columns_change_only_the_bias_and_a_stalled_run_says_so() {
     let table = |offset: f64, scale: f64| {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(4);
@@ -347,29 +322,9 @@ fn likely_mistakes_get_warnings() {
 }
 
 #[test]
-fn a_graph_and_a_logistic_model_of_the_first_format_still_give_their_closed_forms() {
+fn the_saved_job_repeats_the_run() {
     let folder = Folder::new();
-    let predict = |kind: &str, file: &str, input: &str| {
-        folder.write(
-            "model.bin",
-            std::fs::read(in_repository(&format!("tests/fixtures/{kind}-format-1.bin"))).unwrap(),
-        );
-        folder.write(file, input);
-        folder.run(&format!("predict --model model.bin --marginals {file}"), 0).0
-    };
-    // `grey` weighs 1 for sky and -1 for sea, `near` 0.5 for like labels, and `both` 0.25.
-    let graph = r#"{"features": [{"grey": 1}, {"grey": -1}], "factors": [{"nodes": [0, 1], "features": ["near"]}], "indicators": [{"nodes": [0, 1], "labels": ["sky", "sea"], "name": "both"}]}"#;
-    let line: serde_json::Value =
-        serde_json::from_str(&predict("graph", "new.jsonl", graph)).unwrap();
-    let [sky_sea, alike, sea_sky] = [2.25, 0.5, -2.0].map(f64::exp);
-    let expected = (sky_sea + alike) / (sky_sea + 2.0 * alike + sea_sky);
-    assert_close(line["marginals"][0]["sky"].as_f64().unwrap(), expected, 1e-12);
-
-    // The log odds of passing are -2, plus 0.5 an hour and 1 for a tutor. Failing comes last.
-    let table = predict("logistic", "new.csv", "tutor,hours\nyes,5\n");
-    assert_close(
-        table.trim().rsplit(',').next().unwrap().parse().unwrap(),
-        1.0 / (1.0 + 1.5f64.exp()),
-        1e-12,
-    );
+    folder.train_example("exams", &["train.optimizer=adagrad", "train.max_iterations=3"]);
+    folder.run("--config run/job.toml --output again", 0);
+    assert_eq!(folder.read("again/weights.csv"), folder.read("run/weights.csv"));
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use markov_trainer::{Inference, Method, Model};
+use markov_trainer::{Inference, Method};
 
 use crate::support::{Folder, METHODS, assert_mentions, predict};
 
@@ -188,45 +188,4 @@ fn what_cannot_fit_is_refused_by_name() {
         &predict(clique, &["Red"], "", inference).unwrap_err().to_string(),
         &["Red(1)", "49 other", "clique tree", "16777216 cells", "auto"],
     );
-}
-
-#[test]
-fn a_model_file_cut_or_changed_anywhere_is_refused() {
-    let folder = Folder::smokers();
-    folder.train(&[]);
-    let bytes = fs::read(folder.path("run/model.bin")).unwrap();
-    for position in 0..bytes.len() {
-        let mut changed = bytes.clone();
-        changed[position] ^= 0x10;
-        for damaged in [&bytes[..position], &changed] {
-            folder.write("damaged.bin", damaged);
-            assert_mentions(
-                &Model::open(folder.path("damaged.bin"), None).unwrap_err().to_string(),
-                &["damaged.bin", "damaged\n"],
-            );
-        }
-    }
-}
-
-/// The checksum is sound, and the optimiser inside is that of a job with more weights.
-#[test]
-fn a_checkpoint_whose_optimiser_does_not_fit_is_damaged() {
-    for optimizer in ["lbfgs", "newton", "sgd"] {
-        let command = format!(
-            "--config job.toml --set train.optimizer={optimizer} --set train.max_seconds=1e-9"
-        );
-        let [(folder, own), (_, other)] = ["", "Big(x)\n"].map(|more| {
-            let rules = format!("{DECLARATIONS}Red(x) => Big(x)\n{more}");
-            let folder = Folder::with_job(&rules, "Red(B1)\nBig(B2)\nOwns(Ann,B1)\n");
-            folder.run(&command, 75);
-            let bytes = fs::read(folder.path("run/checkpoint.bin")).unwrap();
-            (folder, bytes)
-        });
-        // The fingerprint ends with the data's name, length and checksum, which both jobs share.
-        let cut = |bytes: &[u8]| bytes.windows(8).rposition(|name| name == b"train.db").unwrap();
-        let body = [&own[..cut(&own)], &other[cut(&other)..other.len() - 4]].concat();
-        let checksum = crc32fast::hash(&body).to_le_bytes();
-        folder.write("run/checkpoint.bin", [&body[..], &checksum].concat());
-        assert_mentions(&folder.run(&command, 2).1, &["checkpoint.bin", "damaged"]);
-    }
 }

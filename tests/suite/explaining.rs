@@ -1,13 +1,8 @@
-//! What a model holds, and why a network's atom is probable.
+//! Why a network's atom is probable.
 
 use markov_trainer::{Explanation, Inference, MarkovLogic, Method, Source};
-use serde_json::{Value, json};
 
-use crate::support::{Folder, assert_close, assert_mentions, in_repository, probability};
-
-fn model(rules: &str, query: &[&str]) -> MarkovLogic {
-    MarkovLogic::from_rules(&Source::new("rules.mln", rules), query).unwrap()
-}
+use crate::support::{Folder, assert_close, assert_mentions, network, on_threads, probability};
 
 fn explain(model: &MarkovLogic, facts: &str) -> Explanation {
     model.explain(&[Source::new("facts.db", facts)], &Inference::default(), &|_| {}).unwrap()
@@ -33,7 +28,7 @@ fn assert_reasons(explanation: &Explanation, atom: &str, expected: &[(&str, f64)
 fn among_evidence_the_contributions_add_up_to_the_log_odds() {
     let rules =
         "F(p,p)\nS(p)\nC(p)\n-2 C(x)\n1.5 S(x) => C(x)\n0.4 F(x,y) ^ S(y) => C(x)\n0.1 S(x) ^ C(x)";
-    let found = explain(&model(rules, &["C"]), "S(A) S(B) S(D) F(A,B) F(A,D) F(A,E)");
+    let found = explain(&network(rules, &["C"]), "S(A) S(B) S(D) F(A,B) F(A,D) F(A,E)");
     let listed = [("C(x)", -2.0), ("S(x) => C(x)", 1.5), ("F(x,y) ^ S(y) => C(x)", 0.8)];
     assert_reasons(&found, "C(A)", &listed);
     let table = found.to_csv();
@@ -90,7 +85,7 @@ fn formulas_and_blocks_agree_with_a_sum_over_independent_worlds() {
     for program in programs {
         let rules = program.map(|(text, weight, _)| format!("{weight} {text}\n")).concat();
         let found =
-            explain(&model(&format!("t = {{0,1,2}}\nP(t)\nK(t,t!)\n{rules}"), &["P", "K"]), "");
+            explain(&network(&format!("t = {{0,1,2}}\nP(t)\nK(t,t!)\n{rules}"), &["P", "K"]), "");
         let marginal = |atom: String| probability(&found.prediction, &atom);
         let chance = |world: &World| -> f64 {
             let of = |x: usize| {
@@ -126,7 +121,7 @@ fn long_quantifiers_have_their_closed_forms() {
     let declared = "t = {1,...,50}\nP(t)\nQ(t)\nK(t!)\n-4 P(x)\n1 P(1)";
     let (clause, pairs, chosen) = ("EXIST y P(y)", "EXIST y P(y) ^ Q(y)", "EXIST y K(y) ^ P(y)");
     let gain = |rule: &str, atom: &str, expected: &dyn Fn(Marginal) -> f64| {
-        let found = explain(&model(&format!("{declared}\n2 {rule}"), &["P", "Q", "K"]), "");
+        let found = explain(&network(&format!("{declared}\n2 {rule}"), &["P", "Q", "K"]), "");
         let marginal = |name: &str, at| probability(&found.prediction, &format!("{name}({at})"));
         let listed = reasons(&found, atom).into_iter().find(|one| one.0 == rule).unwrap();
         assert_close(listed.1, 2.0 * expected(&marginal), 1e-9);
@@ -141,7 +136,7 @@ fn long_quantifiers_have_their_closed_forms() {
 #[test]
 fn a_template_names_the_copy_and_a_block_its_rivals_rules() {
     let rules = "c = {X,Y,Z}\nHas(d,w)\nIs(d,c!)\n2 Has(d,Ball) ^ Is(d,X)\n0.5 Has(d,+w) ^ Is(d,Y)";
-    let found = explain(&model(rules, &["Is"]), "Has(D,Ball) Has(D,Goal)");
+    let found = explain(&network(rules, &["Is"]), "Has(D,Ball) Has(D,Goal)");
     // The scores are 2, 1 and 0.
     let rival = 1.0 / (1.0 + (-1.0f64).exp());
     let expected = [
@@ -155,7 +150,7 @@ fn a_template_names_the_copy_and_a_block_its_rivals_rules() {
 #[test]
 fn hard_rules_decide_or_lean() {
     let rules = "c = {X,Y}\nE(p)\nA(p)\nB(p)\nK(p,c!)\nE(x) => A(x).\nA(x) => B(x).\n1 A(x)";
-    let found = explain(&model(rules, &["A", "B", "K"]), "E(Yes) !E(No) K(Yes,X)");
+    let found = explain(&network(rules, &["A", "B", "K"]), "E(Yes) !E(No) K(Yes,X)");
     assert_eq!(reasons(&found, "A(Yes)"), [("E(x) => A(x).", f64::INFINITY)]);
     assert_eq!(reasons(&found, "B(Yes)"), [("A(x) => B(x).", f64::INFINITY)]);
     assert_eq!(reasons(&found, "K(Yes,Y)"), [("K(p, c!)", f64::NEG_INFINITY)]);
@@ -168,7 +163,7 @@ fn hard_rules_decide_or_lean() {
 #[test]
 fn hidden_atoms_weigh_at_their_probabilities_and_are_not_listed() {
     let rules = "p = {A}\nH(p)\nQ(p)\n2 H(x) => Q(x)";
-    let found = explain(&model(rules, &["Q"]).with_hidden(&["H"]).unwrap(), "");
+    let found = explain(&network(rules, &["Q"]).with_hidden(&["H"]).unwrap(), "");
     let hidden = (1.0 + 2f64.exp()) / (1.0 + 3.0 * 2f64.exp());
     assert_eq!(found.contributions.len(), 1);
     assert_reasons(&found, "Q(A)", &[("H(x) => Q(x)", 2.0 * hidden)]);
@@ -176,11 +171,10 @@ fn hidden_atoms_weigh_at_their_probabilities_and_are_not_listed() {
 
 #[test]
 fn a_sampled_explanation_extends_the_prediction_at_any_thread_count() {
-    let model = model("p = {1,...,6}\nS(p)\n-0.5 S(x)\n0.2 S(x) ^ S(y)", &["S"]);
+    let model = network("p = {1,...,6}\nS(p)\n-0.5 S(x)\n0.2 S(x) ^ S(y)", &["S"]);
     let inference = Inference { method: Method::Gibbs, ..Inference::default() };
     let tables = [1, 3].map(|threads| {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| model.explain(&[], &inference, &|_| {}).unwrap().to_csv())
+        on_threads(threads, || model.explain(&[], &inference, &|_| {}).unwrap().to_csv())
     });
     assert_eq!(tables[0], tables[1]);
     let plain = model.predict(&[], &inference, &|_| {}).unwrap().to_csv();
@@ -188,114 +182,12 @@ fn a_sampled_explanation_extends_the_prediction_at_any_thread_count() {
     assert!(plain.lines().zip(tables[0].lines()).all(|(short, long)| long.starts_with(short)));
 }
 
-/// The name and the weight of each entry.
-fn listed(weights: &Value) -> Vec<(String, f64)> {
-    let entry =
-        |row: &Value| (row["name"].as_str().unwrap().into(), row["weight"].as_f64().unwrap());
-    weights.as_array().unwrap().iter().map(entry).collect()
-}
-
 #[test]
-fn a_crf_is_inspected_as_its_table_of_weights_reads() {
+fn the_command_prints_the_rules_and_refuses_to_explain_a_world() {
     let folder = Folder::new();
-    let words = in_repository("configs/words.toml");
-    folder.run(&format!("--config {words} --set train.max_iterations=5 --output run"), 0);
-    let mut table = Vec::from_iter(folder.table("run/weights.csv"));
-    table.sort_by(|left, right| right.1.abs().total_cmp(&left.1.abs()));
-    // `name` gives the name of each row that is wanted, from its feature and its labels.
-    let strongest = |name: &dyn Fn(&[&str]) -> Option<String>| {
-        let row =
-            |(key, weight): &(String, f64)| Some((name(&Vec::from_iter(key.split(',')))?, *weight));
-        Vec::from_iter(table.iter().filter_map(row).take(4))
-    };
-
-    let found = folder.json("inspect --model run --top 4 --json");
-    assert_eq!((&found["kind"], &found["weights"]), (&json!("chain-crf"), &json!(table.len())));
-    let overall = listed(&found["strongest"]).into_iter().map(|row| row.1);
-    assert!(overall.eq(table.iter().take(4).map(|row| row.1)));
-    let transition = |key: &[&str]| key[0].is_empty().then(|| format!("[{} {}]", key[1], key[2]));
-    assert_eq!(listed(&found["transitions"]), strongest(&transition));
-    let labels = found["labels"].as_array().unwrap();
-    assert_eq!(table.len(), labels.len() * (16 + labels.len()));
-    for label in labels {
-        let state =
-            |key: &[&str]| (key[2].is_empty() && label["label"] == key[1]).then(|| key[0].into());
-        assert_eq!(listed(&label["strongest"]), strongest(&state));
-    }
-    let input = &found["input"];
-    assert_eq!([&input["format"], &input["label"], &input["sequence"]], ["csv", "letter", "word"]);
-    assert_eq!(input["numeric"].as_array().unwrap().len(), 15);
-    assert_eq!(found["job"]["train"]["max_iterations"], 5);
-    assert_eq!(
-        found["summary"].to_string(),
-        folder.read("run/summary.json").parse::<Value>().unwrap().to_string()
-    );
-
-    folder.run("export --model run --format crfsuite --output peer.model", 0);
-    for model in ["run/model.bin", "peer.model"] {
-        let alone = folder.json(&format!("inspect --model {model} --top 4 --json"));
-        assert!(alone["job"].is_null() && alone["summary"].is_null());
-        assert_eq!(
-            (&alone["labels"], &alone["transitions"]),
-            (&found["labels"], &found["transitions"])
-        );
-    }
-}
-
-#[test]
-fn column_input_is_inspected_with_its_template() {
-    let folder = Folder::with_crf("chain-crf", "train.txt", "the DT B\ncat NN I\n");
-    folder.write("words.template", "U:%x[0,0]\n");
-    for (setting, template) in
-        [("", "built-in"), (" --set model.template=words.template", "custom")]
-    {
-        folder.run(&format!("--config job.toml --overwrite{setting}"), 0);
-        let input = &folder.json("inspect --model run --json")["input"];
-        assert_eq!([&input["format"], &input["template"]], ["columns", template]);
-        assert_eq!(input["input_columns"], 2);
-    }
-}
-
-#[test]
-fn a_network_is_inspected_with_its_roles_and_its_run() {
-    let rules = "A(p)\nB(p)\nH(p)\n0.5 A(x)\n-2 A(x) => B(x)\n0 B(x)\nH(x) => B(x).";
-    let folder = Folder::with_job(rules, "A(X) B(X) B(Y)");
-    let file = folder.json("inspect --model rules.mln --top 2 --json");
-    assert_eq!(listed(&file["strongest"]), [("A(x) => B(x)".into(), -2.0), ("A(x)".into(), 0.5)]);
-    assert_eq!([&file["weights"], &file["nonzero_weights"]], [3, 2]);
-    assert_eq!(file["hard_rules"], json!(["H(x) => B(x)"]));
-    assert_eq!(file["predicates"][0], json!({"predicate": "A(p)", "role": null}));
-
-    let settings = "--set model.query=B --set model.hidden=H --set model.semantics=alchemy";
-    folder.run(&format!("--config job.toml {settings} --set data.test=train.db"), 0);
-    let (text, _) = folder.run("inspect --model run", 0);
-    assert_mentions(
-        &text,
-        &["alchemy", "closed evidence  A(p)", "hidden           H(p)", "train.db", "cll"],
-    );
-    folder.write("run/summary.json", "{");
-    let (text, warnings) = folder.run("inspect --model run --top 0", 0);
-    assert!(text.contains("H(x) => B(x).") && !text.contains("cll") && !text.contains("Strongest"));
-    assert_mentions(&warnings, &["summary.json is left out"]);
-}
-
-#[test]
-fn control_characters_in_names_do_not_reach_the_terminal() {
-    let (label, feature) = ("\u{1b}[2J\u{9b}\nb", "\u{7}f\u{202e}");
-    let line = json!({"features": [{feature: 1}, {"g": 1}], "labels": [label, "c"]});
-    let folder = Folder::with_crf("chain-crf", "train.jsonl", &line.to_string());
-    let commands = [
-        "--config job.toml",
-        "gradient --config job.toml",
-        "evaluate --model run train.jsonl",
-        "inspect --model run",
-    ];
-    let is_safe = |text: &str| text.chars().all(|one| one == '\n' || (' '..='~').contains(&one));
-    for command in commands {
-        let (text, _) = folder.run(command, 0);
-        assert!(is_safe(&text) && text.contains(r"\u{1b}[2J\u{9b}\nb"), "{command}: {text:?}");
-    }
-    assert!(is_safe(&folder.run("inspect --model run --json", 0).0));
-    assert_eq!(folder.json("inspect --model run --json")["labels"][0]["label"], label);
-    assert!(is_safe(&folder.run("inspect --model \u{1b}[2J", 2).1));
+    folder.write("rules.mln", "Smokes(person)\nCancer(person)\n1.5 Smokes(x) => Cancer(x)\n");
+    folder.write("facts.db", "Smokes(Anna)\n");
+    let command = "predict --model rules.mln --query Cancer --explain facts.db";
+    assert_mentions(&folder.run(command, 0).0, &["rule_1", "Smokes(x) => Cancer(x),1.5,"]);
+    assert_mentions(&folder.run(&format!("{command} --map"), 2).1, &["drop --map or --explain"]);
 }

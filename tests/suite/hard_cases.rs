@@ -3,12 +3,12 @@
 
 use std::fmt::Write;
 
-use markov_trainer::{Inference, MarkovLogic, Method, Source};
+use markov_trainer::{Inference, Method};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
-use crate::support::assert_close;
+use crate::support::{assert_close, network};
 
 /// An interval is judged only where the rarer value is expected this often. The normal
 /// approximation means nothing for an event seen once or never.
@@ -87,7 +87,7 @@ struct Outcome {
 
 fn outcome(networks: &[String], exact: Method, method: Method, samples: u64) -> Outcome {
     let run = |(seed, rules): (usize, &String)| {
-        let model = MarkovLogic::from_rules(&Source::new("rules.mln", rules), &["P", "K"]).unwrap();
+        let model = network(rules, &["P", "K"]);
         let predict = |method| {
             model
                 .predict(&[], &Inference { method, samples, seed: seed as u64 + samples }, &|_| {})
@@ -163,13 +163,13 @@ fn mc_sat_is_right_on_small_networks_with_heavy_rules_hard_rules_and_blocks() {
 
 /// All atoms of one of these move nearly as one, so each gives about one independent trial.
 fn long_networks() -> Vec<String> {
-    let network = |seed: u64| match seed % 4 {
+    let rules = |seed: u64| match seed % 4 {
         0 => ladder(200, 1, ["", "."], true, seed),
         1 => ladder(100, 2, ["3 ", ""], true, seed),
         2 => ladder(100, 2, ["6 ", ""], false, seed),
         _ => ladder(100, 2, ["20 ", ""], false, seed),
     };
-    (0..160).map(network).collect()
+    (0..160).map(rules).collect()
 }
 
 #[test]
@@ -197,7 +197,7 @@ fn auto_weighs_the_modes_of_a_dense_group_by_tempering_and_gibbs_says_that_it_ca
         (total, mean) = (total + mass, mean + mass * f64::from(count) / f64::from(ATOMS));
         ways *= f64::from(ATOMS - count) / f64::from(count + 1);
     }
-    let model = MarkovLogic::from_rules(&Source::new("rules.mln", rules), &["P"]).unwrap();
+    let model = network(&rules, &["P"]);
     let predict = |method| {
         model.predict(&[], &Inference { method, samples: 100_000, seed: 0 }, &|_| {}).unwrap()
     };

@@ -7,8 +7,7 @@ use std::process::Command;
 use markov_trainer::{Crf, ErrorKind, Inference, Model, Tagging};
 use serde_json::{Value, json};
 
-use crate::real_data::external;
-use crate::support::{Folder, assert_close, assert_mentions, in_repository};
+use crate::support::{Folder, assert_close, assert_mentions, external, in_repository};
 
 const CHAINS: &str = "B\tw=a\tlen:2\nI\tw=\\:é\nO\tw=c\tlen:-1\n\nO\tw=c\nB\tw=a\nO\tw=\\:é\n\n";
 const EXPORT: &str = "export --model run --format crfsuite --output model";
@@ -94,7 +93,7 @@ fn what_the_format_cannot_hold_is_refused_with_the_reason() {
     refused(Folder::with_crf("chain-crf", "data.jsonl", &line("a", "A\0")), &[], "NUL");
     let folder = Folder::with_crf("chain-crf", "data.txt", "a A\nb B\n");
     folder.write("template", "U:%x[0,0]\nB1:%x[0,0]\n");
-    let template = format!("model.template={:?}", folder.path("template"));
+    let template = folder.setting("model.template", "template");
     refused(folder, &[&template], "pairs of labels, such as `B1:b`");
 }
 
@@ -183,8 +182,7 @@ fn assert_agreement(folder: &Folder, theirs: &str, ours: &str) {
 fn python_crfsuite_tags_conll2000_as_we_do_with_our_model() {
     let folder = Folder::new();
     peer(&folder, &["check"]);
-    let job = folder.load(in_repository("configs/conll2000.toml"), &[]);
-    markov_trainer::train(&job, &|_| {}).unwrap();
+    folder.train_example("conll2000", &[]);
     folder.run(EXPORT, 0);
     assert_agreement(&folder, "model", "run");
 }

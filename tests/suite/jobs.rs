@@ -66,10 +66,8 @@ fn towns(words: usize) -> Folder {
         }
         folder.write(&format!("{town}.db"), facts);
     }
-    let job = folder
-        .read("job.toml")
-        .replace("train = 'train.db'", "train = ['0.db', '1.db', '2.db', '3.db']");
-    folder.write("job.toml", job.replace("[data]", "query = 'Smokes'\n[data]"));
+    folder.edit_job("'train.db'", "['0.db', '1.db', '2.db', '3.db']");
+    folder.edit_job("[data]", "query = 'Smokes'\n[data]");
     folder
 }
 
@@ -87,7 +85,7 @@ pub fn partitions() -> Folder {
     }
     let rules = "Alike(id,id)\nSame(id,id)\nSame(x,y)\nAlike(x,y) => Same(x,y)\n3. Same(x,y) ^ Same(y,z) => Same(x,z)";
     let folder = Folder::with_job(rules, &facts);
-    folder.write("job.toml", folder.read("job.toml").replace("[data]", "query = 'Same'\n[data]"));
+    folder.edit_job("[data]", "query = 'Same'\n[data]");
     folder
 }
 

@@ -1,16 +1,14 @@
 //! Inference on models whose answers have a closed form.
 
-use markov_trainer::{Inference, MarkovLogic, Method, Source};
+use markov_trainer::{Inference, Method, Source};
 
-use crate::support::{METHODS, assert_close, assert_mentions, predict, probability};
+use crate::support::{
+    METHODS, assert_close, assert_mentions, logistic, network, on_threads, predict, probability,
+};
 
 const BOXES: &str = "box = {B1}\nRed(box)\nBig(box)\n";
 /// Makes a row too wide for a clique tree, so that `auto` samples it, and changes no answer by 1e-8.
 const TANGLE: &str = "1e-12 Red(x) v Red(y)";
-
-fn logistic(log_odds: f64) -> f64 {
-    1.0 / (1.0 + (-log_odds).exp())
-}
 
 /// Rules on a row of boxes numbered from 1, each `Next` to the one after it.
 fn row(length: usize, rules: &str) -> (String, String) {
@@ -112,7 +110,7 @@ fn auto_solves_chains_by_the_cheaper_exact_method() {
 
 fn check_exact_chain(length: usize, method: Method, chosen: &str) {
     let (rules, links) = row(length, "2.5 Next(x,y) => (Red(x) <=> Red(y))");
-    let model = MarkovLogic::from_rules(&Source::new("rules.mln", rules), &["Red"]).unwrap();
+    let model = network(&rules, &["Red"]);
     let evidence = [Source::new("facts.db", links + "Red(1)")];
     let inference = Inference { method, ..Inference::default() };
     let prediction = model.predict(&evidence, &inference, &|_| {}).unwrap();
@@ -164,12 +162,11 @@ fn auto_flips_a_long_chain_of_hard_equivalences_as_one() {
 fn a_component_large_enough_for_many_threads_is_sampled_right_and_reproducibly() {
     // Links of a chain agree independently, so the expected count has a closed form.
     let (rules, links) = row(30_000, "1.2 Next(x,y) => (Red(x) <=> Red(y))");
-    let model = MarkovLogic::from_rules(&Source::new("rules.mln", rules), &["Red"]).unwrap();
+    let model = network(&rules, &["Red"]);
     let evidence = [Source::new("facts.db", links)];
     let inference = Inference { method: Method::Gibbs, ..Inference::default() };
     let [alone, together] = [1, 3].map(|threads| {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| model.expectations(&evidence, &inference, &|_| {}).unwrap())
+        on_threads(threads, || model.expectations(&evidence, &inference, &|_| {}).unwrap())
     });
     assert_eq!(alone.counts, together.counts);
     assert_close(alone.counts[0], 9e8 - 29_999.0 * logistic(-1.2), 4.0 * alone.standard_errors[0]);

@@ -2,9 +2,11 @@
 
 use std::fs;
 
-use markov_trainer::{Inference, MarkovLogic, Method, Model, Prediction, Run, Source};
+use markov_trainer::{Inference, Method, Model, Prediction, Run, Source};
 
-use crate::support::{Folder, assert_close, assert_mentions, predict, probability, weights};
+use crate::support::{
+    Folder, assert_close, assert_mentions, logistic, network, predict, probability, weights,
+};
 
 const BOXES: &str = "box = {B1}\nRed(box)\nBig(box)\n";
 const ALCHEMY: [&str; 2] = ["model.semantics=alchemy", "model.unit_rules=false"];
@@ -13,10 +15,6 @@ const KINDS: &str = "class = {A, B, C}\nKind(item, class!)\nKind(x, +c)\n";
 /// Each method that scales to a wide factor, and how close its probabilities must be.
 const WIDE_METHODS: [(Method, f64); 3] =
     [(Method::Auto, 1e-9), (Method::CliqueTree, 1e-9), (Method::Gibbs, 0.01)];
-
-fn logistic(log_odds: f64) -> f64 {
-    1.0 / (1.0 + (-log_odds).exp())
-}
 
 fn predict_with(model: &Model, facts: &str) -> Prediction {
     let Model::MarkovLogic(model) = model else { panic!("{model:?}") };
@@ -36,10 +34,6 @@ fn assert_refused(folder: &Folder, expected: &[&str]) {
         assert_mentions(&message, expected);
         assert_mentions(&message, &["error: ", "help: "]);
     }
-}
-
-fn set_worlds(folder: &Folder, worlds: &str) {
-    folder.write("job.toml", folder.read("job.toml").replace("'train.db'", worlds));
 }
 
 #[test]
@@ -134,7 +128,7 @@ fn training_data_must_have_one_true_atom_in_each_block() {
 #[test]
 fn a_wide_exist_over_a_conjunction_needs_no_normal_form() {
     let rules = "id = {1, ..., 300}\nP(id)\nQ(id)\n1.5 EXIST y P(y) ^ Q(y)\n-1 P(y)\n-5 Q(y)";
-    let model = MarkovLogic::from_rules(&Source::new("rules.mln", rules), &["P", "Q"]).unwrap();
+    let model = network(rules, &["P", "Q"]);
     // Under the unit rules alone atoms are independent. The first rule then multiplies every world
     // by e^1.5, but for those in which no constant has both.
     let (p, q, gain) = (logistic(-1.0), logistic(-5.0), 1.5f64.exp());
@@ -206,7 +200,7 @@ fn included_files_are_found_from_their_includer_and_stored_in_the_model() {
     folder.write("parts/label.db", "Red(B1)");
     folder.write("second.db", "Red(B1)");
     folder.write("third.db", "!Red(B1)");
-    set_worlds(&folder, "['train.db', 'second.db', 'third.db']");
+    folder.edit_job("'train.db'", "['train.db', 'second.db', 'third.db']");
     // B1 is big in all three worlds, and red in two.
     let run = folder.train(&["model.query=Red", "train.l2=0"]);
     assert_close(run.weights[0].weight, 2f64.ln(), 1e-4);
@@ -315,7 +309,7 @@ fn alchemy_averages_the_pseudo_likelihood_of_each_predicate_in_each_world() {
     let rules = "Red(box)\nNear(box,box)\n0.7 Red(x)\n-0.4 Near(x,y)";
     let folder = Folder::with_job(rules, "Red(1) Near(1,2)");
     folder.write("second.db", "Red(1) Red(2) Near(1,3) Near(3,2) Near(2,2) Near(2,1)");
-    set_worlds(&folder, "['train.db', 'second.db']");
+    folder.edit_job("'train.db'", "['train.db', 'second.db']");
     let job = folder.job(&[&ALCHEMY[..], &[PSEUDO, "train.l2=0"]].concat());
     let found = markov_trainer::gradient(&job, false, &|_| {}).unwrap();
 

@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use markov_trainer::{
-    Crf, Event, Facts, Inference, Instance, MarkovLogic, Model, Optimizer, Semantics, Source,
-    StopReason, Tagging, Token, Trainer,
+    Crf, Event, Facts, Inference, Instance, Model, Optimizer, Semantics, Source, StopReason,
+    Tagging, Token, Trainer,
 };
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
 
-use crate::support::{Folder, assert_close, assert_mentions, in_repository, probability};
+use crate::support::{Folder, assert_close, assert_mentions, in_repository, network, probability};
 
 /// The same instances as a program builds them, and as JSON Lines.
 fn instances(count: usize, with_factors: bool) -> (Vec<Instance>, String) {
@@ -55,7 +55,7 @@ fn each_kind_of_crf_is_the_model_that_its_job_file_gives() {
         let filed = folder.train(&[
             "train.l2=0.3",
             "train.l1=0.01",
-            &format!("data.test={}", folder.path("train.jsonl").display()),
+            &folder.setting("data.test", "train.jsonl"),
         ]);
         let model = train(&trainer, &instances, &|_| {}).unwrap().model;
         assert!(model.to_bytes() == std::fs::read(folder.path("run/model.bin")).unwrap(), "{kind}");
@@ -121,11 +121,7 @@ fn a_network_is_the_model_that_its_job_file_gives_and_saves_its_roles() {
 
 #[test]
 fn any_text_is_a_constant() {
-    let model = MarkovLogic::from_rules(
-        &Source::new("rules", "Red(box)\nBig(box)\n2 Red(x) <=> Big(x)"),
-        &["Big"],
-    )
-    .unwrap();
+    let model = network("Red(box)\nBig(box)\n2 Red(x) <=> Big(x)", &["Big"]);
     let mut facts = Facts::default();
     facts.add("Red", ["a) \"b\"\n"], true).add("Red", ["x"], false).add("Big", ["x"], None);
     let prediction = model.predict(&[facts.into()], &Inference::default(), &|_| {}).unwrap();

@@ -2,15 +2,15 @@
 
 use std::collections::HashMap;
 
-use markov_trainer::{Inference, MarkovLogic, Method, MostProbable, Source};
+use markov_trainer::{Inference, Method, MostProbable, Source};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use crate::oracle::Program;
-use crate::support::{Folder, METHODS, assert_close, assert_mentions};
+use crate::support::{Folder, METHODS, assert_close, assert_mentions, network};
 
 fn most_probable(rules: &str, query: &[&str], facts: &str, inference: Inference) -> MostProbable {
-    let model = MarkovLogic::from_rules(&Source::new("rules.mln", rules), query).unwrap();
+    let model = network(rules, query);
     model.most_probable(&[Source::new("facts.db", facts)], &inference, &|_| {}).unwrap()
 }
 

@@ -3,7 +3,7 @@
 use markov_trainer::{Gradient, Inference, MarkovLogic, Method, Source};
 
 use crate::oracle::{Exact, Program};
-use crate::support::{Folder, assert_close};
+use crate::support::{Folder, assert_close, network};
 
 const EXACT_PROGRAMS: u64 = 400;
 const L2: f64 = 0.3;
@@ -13,7 +13,7 @@ fn exact_program(seed: u64) -> Program {
 }
 
 fn model(program: &Program) -> MarkovLogic {
-    MarkovLogic::from_rules(&Source::new("rules.mln", &program.rules), &program.query).unwrap()
+    network(&program.rules, &program.query)
 }
 
 /// Compares a figure for each soft rule, within a tolerance for each. A template's copies are

@@ -5,7 +5,7 @@ use std::sync::{Arc, Barrier, Mutex};
 use markov_trainer::{ErrorKind, Job, Result, Run, StopReason, Transport};
 
 use crate::jobs::{Case, case, cases};
-use crate::resuming::ONE_STEP;
+use crate::stopping::ONE_STEP;
 use crate::support::{Folder, assert_close, assert_mentions};
 
 struct Meeting {
@@ -67,8 +67,7 @@ fn on_ranks(job: Job, ranks: usize) -> Run {
 
 /// The summary's objective, and the weights.
 fn outcome(folder: &Folder) -> (Option<f64>, Vec<f64>) {
-    let summary: serde_json::Value =
-        serde_json::from_str(&folder.read("run/summary.json")).unwrap();
+    let summary = folder.summary();
     let mut reader = csv::Reader::from_path(folder.path("run/weights.csv")).unwrap();
     let column = reader.headers().unwrap().iter().position(|name| name == "weight").unwrap();
     (
@@ -227,7 +226,7 @@ mod mpi {
     use std::process::Command;
 
     use super::*;
-    use crate::resuming::{endless, signal};
+    use crate::stopping::{endless, signal};
 
     /// Each rank runs a shell script, in which `$0` is the trainer.
     fn launch(folder: &Folder, ranks: usize, script: &str) -> Command {

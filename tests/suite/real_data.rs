@@ -3,20 +3,17 @@
 use std::collections::HashMap;
 use std::fs;
 
-use markov_trainer::{Inference, Method, Prediction, Source, Summary};
+use markov_trainer::{Inference, Method, Prediction, Source};
 
 use crate::support::{
-    Folder, METHODS, assert_close, atom_scores, in_repository, label_scores, network, probability,
+    Folder, METHODS, assert_close, atom_scores, external, in_repository, label_scores, network_at,
+    probability,
 };
 
 const AREAS: [&str; 5] = ["ai", "graphics", "language", "systems", "theory"];
 
-pub fn external(path: &str) -> String {
-    in_repository(&format!("datasets/external/{path}"))
-}
-
 fn predict(rules: &str, query: &[&str], evidence: &str, inference: Inference) -> Prediction {
-    let model = network(&external(rules), query);
+    let model = network_at(&external(rules), query);
     model.predict(&[Source::read(external(evidence)).unwrap()], &inference, &|_| {}).unwrap()
 }
 
@@ -29,10 +26,8 @@ fn uwcse_reaches_its_scores_on_ai_and_over_the_five_folds() {
             AREAS.iter().filter(|area| **area != held_out).map(path).collect();
         let overrides =
             [format!("data.train={others:?}"), format!("data.test={:?}", path(&held_out))];
-        let folder = Folder::new();
-        let job = folder
-            .load(in_repository("configs/uwcse.toml"), &overrides.each_ref().map(String::as_str));
-        let summary = markov_trainer::train(&job, &|_| {}).unwrap().summary;
+        let overrides = overrides.each_ref().map(String::as_str);
+        let summary = Folder::new().train_example("uwcse", &overrides).summary;
         assert!(summary.converged);
         let test = atom_scores(summary.test);
         let (cll, area) = (test.cll, test.auc_pr.unwrap());
@@ -47,7 +42,7 @@ fn uwcse_reaches_its_scores_on_ai_and_over_the_five_folds() {
 #[test]
 #[ignore = "needs datasets/external"]
 fn one_job_gives_uwcses_five_fold_table() {
-    let trial = &run("uwcse-folds", &[]).sweep.unwrap().trials[0];
+    let trial = &Folder::new().train_example("uwcse-folds", &[]).summary.sweep.unwrap().trials[0];
     let table =
         [(-0.0231, 0.409), (-0.0182, 0.273), (-0.0354, 0.488), (-0.0207, 0.375), (-0.0219, 0.431)];
     assert_eq!(trial.converged_folds(), table.len());
@@ -102,16 +97,6 @@ fn alchemys_smoking_tutorial_has_its_exact_marginals() {
             assert_close(probability(&prediction, atom), truth, tolerance)
         });
     }
-}
-
-pub fn run(name: &str, settings: &[&str]) -> Summary {
-    let folder = Folder::new();
-    markov_trainer::train(
-        &folder.load(in_repository(&format!("configs/{name}.toml")), settings),
-        &|_| {},
-    )
-    .unwrap()
-    .summary
 }
 
 /// A job on the data of the exercise "CRF Learning for OCR".
@@ -183,7 +168,9 @@ fn the_ocr_exercise_has_its_accuracies() {
     assert_eq!(found, [0.925, 0.93, 0.915, 0.915, 0.91, 0.91, 0.88, 0.845, 0.74, 0.515, 0.515]);
 
     for optimizer in ["train.optimizer=lbfgs", "train.optimizer=sgd"] {
-        let found = label_scores(run("ocr-exercise", &[optimizer]).test).accuracy;
+        let found =
+            label_scores(Folder::new().train_example("ocr-exercise", &[optimizer]).summary.test)
+                .accuracy;
         println!("{optimizer}: {found}");
         assert!(found >= 0.65);
     }
@@ -192,7 +179,7 @@ fn the_ocr_exercise_has_its_accuracies() {
 #[test]
 #[ignore = "needs datasets/external"]
 fn one_job_gives_the_ocr_exercises_lambda_table() {
-    let sweep = run("ocr-lambda", &[]).sweep.unwrap();
+    let sweep = Folder::new().train_example("ocr-lambda", &[]).summary.sweep.unwrap();
     let found = Vec::from_iter(sweep.trials.iter().map(|trial| trial.scores["accuracy"].mean));
     assert_eq!(found, [0.925, 0.93, 0.915, 0.915, 0.91, 0.91, 0.88, 0.845, 0.74, 0.515, 0.515]);
     assert_eq!(sweep.best, Some(2));
@@ -204,7 +191,7 @@ fn crfsuites_settings_give_its_weight_counts_and_its_true_optima() {
     for (name, weights, optimum) in
         [("conll2000", 452_755, 13139.270877), ("ocr", 4030, 17636.514991)]
     {
-        let summary = run(name, &["train.tolerance=1e-7"]);
+        let summary = Folder::new().train_example(name, &["train.tolerance=1e-7"]).summary;
         assert_eq!((summary.weights, summary.converged), (weights, true));
         println!("{name}: {:?}", summary.objective);
         assert_close(summary.objective.unwrap() / optimum, 1.0, 1e-6);
@@ -217,5 +204,7 @@ fn crfsuites_settings_give_its_weight_counts_and_its_true_optima() {
 #[test]
 #[ignore = "needs datasets/external"]
 fn the_built_in_template_tags_english() {
-    assert!(label_scores(run("ud-english", &[]).test).accuracy >= 0.948);
+    assert!(
+        label_scores(Folder::new().train_example("ud-english", &[]).summary.test).accuracy >= 0.948
+    );
 }

@@ -3,8 +3,7 @@
 
 use markov_trainer::StopReason;
 
-use crate::real_data::{external, run};
-use crate::support::{Folder, atom_scores};
+use crate::support::{Folder, atom_scores, external};
 
 fn setting(key: &str, path: &str) -> String {
     format!("{key}={}", external(path))
@@ -46,7 +45,7 @@ fn every_published_rule_file_loads_unchanged() {
 #[ignore = "needs datasets/external"]
 fn uwcse_trains_with_all_its_formulas_and_over_all_its_predicates() {
     let rules = setting("model.rules", "uwcse/uw.mln");
-    let summary = run("uwcse", &[&rules]);
+    let summary = Folder::new().train_example("uwcse", &[&rules]).summary;
     let scores = atom_scores(summary.test);
     assert!(summary.converged && scores.cll >= -0.0245 && scores.auc_pr.unwrap() >= 0.385);
 
@@ -68,25 +67,25 @@ fn under_its_semantics_our_objective_is_as_low_as_alchemys_and_no_different() {
         "model.semantics=alchemy",
         "train.objective=pseudo-likelihood",
     ];
-    let objective = run("uwcse", &settings).objective.unwrap();
+    let objective = Folder::new().train_example("uwcse", &settings).summary.objective.unwrap();
     assert!((0.999 * ALCHEMY..=ALCHEMY).contains(&objective), "{objective}");
 }
 
 #[test]
 #[ignore = "needs datasets/external"]
 fn webkb_reaches_its_scores_and_l1_keeps_few_weights() {
-    let summary = run("webkb", &[]);
+    let summary = Folder::new().train_example("webkb", &[]).summary;
     let scores = atom_scores(summary.test);
     assert!(summary.converged && scores.cll >= -0.243 && scores.auc_pr.unwrap() >= 0.843);
 
-    let sparse = run("webkb", &["train.l1=0.5"]);
+    let sparse = Folder::new().train_example("webkb", &["train.l1=0.5"]).summary;
     assert!(sparse.converged && (1..sparse.weights / 5).contains(&sparse.nonzero_weights));
 }
 
 #[test]
 #[ignore = "needs datasets/external"]
 fn cora_beats_alchemys_scores_and_says_that_its_chains_did_not_mix() {
-    let summary = run("cora", &[]);
+    let summary = Folder::new().train_example("cora", &[]).summary;
     assert_eq!(summary.stop_reason, StopReason::WithinNoiseNearData);
     assert!(!summary.sampling.unwrap().converged);
     let scores = atom_scores(summary.test);

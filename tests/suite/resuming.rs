@@ -1,7 +1,7 @@
 //! Checkpoints: however a run is stopped, the same command ends where an unbroken run does.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
+
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
@@ -10,10 +10,8 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use crate::jobs::{Case, case, cases, partitions};
-use crate::support::{Folder, assert_close, assert_mentions, in_repository, weights};
-
-/// A budget that is always spent, so that each run takes one step.
-pub const ONE_STEP: &str = "train.max_seconds=1e-9";
+use crate::stopping::{ONE_STEP, endless};
+use crate::support::{Folder, assert_mentions, weights};
 
 /// Runs a job again and again until it is finished. Also returns how often it was interrupted.
 fn step_by_step(mut job: Job) -> (Run, usize) {
@@ -100,33 +98,6 @@ fn a_run_killed_at_twenty_random_moments_has_the_bits_of_an_unbroken_one() {
     }
 }
 
-/// Starts a run that would go on for ever, and waits until it is training.
-pub fn endless(mut command: std::process::Command) -> Child {
-    command.args(
-        "--set train.optimizer=sgd --set train.max_iterations=1e12 --set train.tolerance=0"
-            .split(' '),
-    );
-    command.args(
-        "--set inference.method=gibbs --set train.learning_rate=1e-7 --set train.schedule=constant"
-            .split(' '),
-    );
-    let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(child.stderr.as_mut().unwrap()).lines();
-    assert!(lines.any(|line| line.unwrap().contains("fitting")));
-    child
-}
-
-#[cfg(unix)]
-pub fn signal(process: u32, name: &str) {
-    assert!(
-        std::process::Command::new("sh")
-            .args(["-c", &format!("kill -s {name} {process}")])
-            .status()
-            .unwrap()
-            .success()
-    );
-}
-
 #[cfg(unix)]
 #[test]
 fn signals_leave_a_checkpoint_and_a_model_and_the_folder_takes_one_run_at_a_time() {
@@ -139,10 +110,9 @@ fn signals_leave_a_checkpoint_and_a_model_and_the_folder_takes_one_run_at_a_time
             &["another run is using this folder"],
         );
         std::thread::sleep(Duration::from_millis(20));
-        signal(child.id(), name);
+        crate::stopping::signal(child.id(), name);
         assert_eq!(child.wait().unwrap().code(), Some(75));
-        let summary: serde_json::Value =
-            serde_json::from_str(&folder.read("run/summary.json")).unwrap();
+        let summary = folder.summary();
         assert_eq!(
             (&summary["converged"], &summary["stop_reason"]),
             (&false.into(), &"interrupted".into())
@@ -262,38 +232,4 @@ fn results_that_appear_while_a_job_reads_its_inputs_are_set_aside() {
     let meanwhile = || drop(folder.run("--config job.toml --set train.l2=7", 0));
     markov_trainer::train(&job, &|_| other.call_once(meanwhile)).unwrap();
     assert_mentions(&folder.read("run/earlier/1/job.toml"), &["l2 = 7.0"]);
-}
-
-/// Each fixture is the worked example's job, stopped after two iterations.
-#[test]
-fn the_first_checkpoint_format_still_resumes() {
-    let jobs = [
-        ("lbfgs", "train.optimizer=lbfgs", 1e-5),
-        ("newton", "train.optimizer=newton --set inference.method=mc-sat", 0.02),
-        ("sgd", "train.optimizer=sgd", 0.02),
-    ];
-    for (name, settings, tolerance) in jobs {
-        let folder = Folder::smokers();
-        fs::create_dir(folder.path("run")).unwrap();
-        fs::copy(
-            in_repository(&format!("tests/fixtures/checkpoint-format-1-{name}.bin")),
-            folder.path("run/checkpoint.bin"),
-        )
-        .unwrap();
-        assert_mentions(
-            &folder.run(&format!("--config job.toml --set {settings}"), 0).1,
-            &["resuming after iteration"],
-        );
-        let first = folder
-            .read("run/weights.csv")
-            .lines()
-            .nth(1)
-            .unwrap()
-            .rsplit(',')
-            .nth(1)
-            .unwrap()
-            .parse()
-            .unwrap();
-        assert_close(first, -0.351719, tolerance);
-    }
 }

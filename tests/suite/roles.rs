@@ -1,13 +1,9 @@
 //! Hidden predicates and listed targets.
 
-use crate::support::{Folder, assert_close, assert_mentions, weights};
+use crate::support::{Folder, assert_close, assert_mentions, logistic, weights};
 
 const CHAIN: &str = "E(thing)\nH(thing)\nQ(thing)\n1 E(x) => H(x)\n2 H(x) => Q(x)\n";
 const PAIRS: &str = "Same(thing, thing)\n0.5 Same(x,y)\n1 Same(x,y) => Same(y,x)\n";
-
-fn logistic(log_odds: f64) -> f64 {
-    1.0 / (1.0 + (-log_odds).exp())
-}
 
 /// Checks what `predict` prints for these facts, and returns its warnings.
 #[track_caller]
@@ -46,7 +42,7 @@ fn a_hidden_predicate_trains_as_one_whose_atoms_are_all_unknown() {
     let unknown = Folder::with_job(CHAIN, &format!("{facts}?H(A)\n?H(B)\n?H(C)\n"));
     let expected = weights(&unknown.train(&["model.unit_rules=true"]));
     let folder = Folder::with_job(CHAIN, &format!("{facts}H(A)\n"));
-    let test = format!("data.test={}", folder.path("train.db").display());
+    let test = folder.setting("data.test", "train.db");
     let run = folder.train(&["model.hidden=H", "model.unit_rules=true", &test]);
     assert_eq!(run.summary.warnings.len(), 1, "{:?}", run.summary.warnings);
     assert_eq!(run.weights.len(), 5);

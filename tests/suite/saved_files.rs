@@ -133,7 +133,7 @@ fn compressed_files_are_read() {
     let mut compressed = GzEncoder::new(Vec::new(), flate2::Compression::fast());
     compressed.write_all(folder.read("facts.db").as_bytes()).unwrap();
     folder.write("facts.db.gz", compressed.finish().unwrap());
-    folder.write("job.toml", folder.read("job.toml").replace(".db", ".db.gz"));
+    folder.edit_job(".db", ".db.gz");
     assert_eq!(outcome(&folder), clean);
 }
 

@@ -19,6 +19,18 @@ pub fn in_repository(path: &str) -> String {
     format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
 }
 
+pub fn external(path: &str) -> String {
+    in_repository(&format!("datasets/external/{path}"))
+}
+
+pub fn logistic(log_odds: f64) -> f64 {
+    1.0 / (1.0 + (-log_odds).exp())
+}
+
+pub fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
+}
+
 #[track_caller]
 pub fn assert_close(found: f64, expected: f64, tolerance: f64) {
     assert!(
@@ -43,6 +55,10 @@ pub fn predict(
 }
 
 pub fn network(rules: &str, query: &[&str]) -> MarkovLogic {
+    MarkovLogic::from_rules(&Source::new("rules.mln", rules), query).unwrap()
+}
+
+pub fn network_at(rules: &str, query: &[&str]) -> MarkovLogic {
     MarkovLogic::from_rules(&Source::read(rules).unwrap(), query).unwrap()
 }
 
@@ -129,6 +145,24 @@ impl Folder {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
+    /// Replaces some text, which must be there, in `job.toml`.
+    #[track_caller]
+    pub fn edit_job(&self, from: &str, to: &str) {
+        let job = self.read("job.toml");
+        assert_mentions(&job, &[from]);
+        self.write("job.toml", job.replace(from, to));
+    }
+
+    /// An override that gives a key the path of a file here.
+    pub fn setting(&self, key: &str, name: &str) -> String {
+        format!("{key}={:?}", self.path(name))
+    }
+
+    /// That of the run in `run`.
+    pub fn summary(&self) -> Value {
+        serde_json::from_str(&self.read("run/summary.json")).unwrap()
+    }
+
     /// Loads a job file with these overrides, and sends its results to `run` here, afresh.
     pub fn load(&self, file: impl AsRef<Path>, overrides: &[&str]) -> Job {
         let overrides: Vec<String> = overrides.iter().map(|&text| text.into()).collect();
@@ -144,6 +178,12 @@ impl Folder {
 
     pub fn train(&self, overrides: &[&str]) -> Run {
         markov_trainer::train(&self.job(overrides), &|_| {}).unwrap()
+    }
+
+    /// Trains a job of `configs/` into `run` here.
+    pub fn train_example(&self, name: &str, overrides: &[&str]) -> Run {
+        let job = self.load(in_repository(&format!("configs/{name}.toml")), overrides);
+        markov_trainer::train(&job, &|_| {}).unwrap()
     }
 
     /// The binary, in this folder, with arguments that are separated by spaces.

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use markov_trainer::{ErrorKind, Event, Job, Summary, Sweep, TrialStatus};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::{Folder, assert_close, assert_mentions, atom_scores, label_scores, weights};
 
@@ -49,10 +49,6 @@ fn sweep(folder: &Folder, settings: &[&str]) -> Sweep {
     folder.train(settings).summary.sweep.unwrap()
 }
 
-fn files(folder: &Folder, key: &str, names: &[&str]) -> String {
-    format!("{key}={:?}", Vec::from_iter(names.iter().map(|name| folder.path(name))))
-}
-
 fn statuses(folder: &Folder, settings: &[&str]) -> Vec<&'static str> {
     let sweep = markov_trainer::collect(&folder.job(settings)).unwrap();
     sweep.trials.iter().map(|trial| trial.status.name()).collect()
@@ -68,9 +64,12 @@ fn each_world_left_out_scores_as_a_plain_run_does() {
         let mut scores = Vec::new();
         for (fold, result) in trial.folds.iter().enumerate() {
             let mut names = vec!["a.db", "b.db", "c.db"];
-            let test = files(&folder, "data.test", &[names.remove(fold)]);
+            let test = folder.setting("data.test", names.remove(fold));
             let (l2, name) = (format!("train.l2={l2}"), format!("train.optimizer={optimizer}"));
-            let train = files(&folder, "data.train", &names);
+            let train = format!(
+                "data.train={:?}",
+                Vec::from_iter(names.iter().map(|name| folder.path(name)))
+            );
             let summary = plain(&folder, &[&train, &test, &l2, &name, "train.max_iterations=60"]);
             scores.push(atom_scores(summary.test).cll);
             let tolerance = if optimizer == "sgd" { 0.0 } else { 1e-4 };
@@ -125,8 +124,8 @@ fn a_crfs_fold_is_the_plain_run_on_its_own_instances() {
             folder.write("train.jsonl", train.concat());
             let mut settings =
                 Vec::from_iter(trial.settings.iter().map(|(key, value)| format!("{key}={value}")));
-            settings.push(files(&folder, "data.train", &["train.jsonl"]));
-            settings.push(files(&folder, "data.test", &["test.jsonl"]));
+            settings.push(folder.setting("data.train", "train.jsonl"));
+            settings.push(folder.setting("data.test", "test.jsonl"));
             let summary = plain(&folder, &Vec::from_iter(settings.iter().map(String::as_str)));
             let (result, scores) = (&trial.folds[fold], label_scores(summary.test));
             assert_eq!(
@@ -167,7 +166,7 @@ fn validation_data_scores_a_trial_and_does_not_stop_it() {
     let folder = Folder::with_crf("chain-crf", "train.jsonl", &lines[..20].concat());
     folder.write("plain.toml", folder.read("job.toml"));
     folder.write("held.jsonl", lines[20..].concat());
-    let held = |key| files(&folder, key, &["held.jsonl"]);
+    let held = |key| folder.setting(key, "held.jsonl");
     let settings = ["train.optimizer=sgd", "sweep.train.l2=[5, 0.1]", &held("data.validation")];
     for (trial, l2) in sweep(&folder, &settings).trials.iter().zip(["train.l2=5", "train.l2=0.1"]) {
         let summary = plain(&folder, &[settings[0], l2, &held("data.test")]);
@@ -204,7 +203,7 @@ fn the_best_is_trained_as_its_saved_job_says_whatever_the_test_set() {
     let mean = |number: usize| found.trials[number - 1].scores["cll"].mean;
     assert!(found.best == Some(2) && mean(2) > mean(1) && mean(2) > mean(3));
     assert_eq!(run.summary.test, plain(&folder, &["train.l2=1"]).test);
-    let summary: Value = serde_json::from_str(&folder.read("run/summary.json")).unwrap();
+    let summary = folder.summary();
     assert_eq!(summary["sweep"]["trials"][1]["scores"]["cll"]["mean"], mean(2));
     let table = folder.read("run/sweep.csv");
     assert_mentions(

@@ -135,23 +135,9 @@ fn faults_in_a_table_are_located() {
 }
 
 #[test]
-fn a_stored_network_with_tables_and_listed_targets_still_opens() {
-    let folder = Folder::new();
-    let mut evaluate = folder.command("evaluate --json --model");
-    evaluate.args(
-        ["tests/fixtures/network-format-1.bin", "datasets/toys/churn/test"].map(in_repository),
-    );
-    let scores: serde_json::Value =
-        serde_json::from_slice(&evaluate.output().unwrap().stdout).unwrap();
-    assert_eq!(scores["atoms"], 200);
-    assert_close(scores["cll"].as_f64().unwrap(), -0.418_641_6, 1e-6);
-}
-
-#[test]
 fn the_example_recovers_the_weights_that_made_its_data() {
     let folder = Folder::new();
-    let job = folder.load(in_repository("configs/churn.toml"), &[]);
-    let run = markov_trainer::train(&job, &|_| {}).unwrap();
+    let run = folder.train_example("churn", &[]);
     for (rule, truth) in [("Complained", 1.2), ("Referred", 1.5)] {
         let row = run.weights.iter().find(|row| row.name.starts_with(rule)).unwrap();
         assert_close(row.weight, truth, 3.0 * row.standard_error.unwrap());

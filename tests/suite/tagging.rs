@@ -11,7 +11,7 @@ use crate::support::{Folder, assert_close, assert_mentions};
 fn model(kind: &str, file: &str, data: &str, weights: &str, overrides: &[&str]) -> Folder {
     let folder = Folder::with_crf(kind, file, data);
     folder.write("init.csv", format!("feature,label_1,label_2,weight\n{weights}"));
-    let init = format!("train.init={:?}", folder.path("init.csv"));
+    let init = folder.setting("train.init", "init.csv");
     folder.train(&[&[&init, "train.tolerance=1e9"], overrides].concat());
     folder
 }
@@ -74,7 +74,7 @@ fn each_format_has_its_own_form_of_explanation() {
     ] {
         let templates = Folder::new();
         templates.write("template", format!("U:%x[0,{column}]\nB:%x[0,{column}]\n"));
-        let template = format!("model.template={:?}", templates.path("template"));
+        let template = templates.setting("model.template", "template");
         let folder = model("chain-crf", file, data, "B:b,A,B,2\n", &[&template]);
         let output = folder.run(&format!("predict --model run {file} --explain=2"), 0).0;
         assert!(output.ends_with(expected), "{output}");
@@ -113,16 +113,6 @@ fn labels_and_features_stay_text_in_csv() {
     );
     // In a logistic model the margin is the log odds.
     assert_close(rows[1][5].parse().unwrap(), 1.0 / (1.0 + (-2.0f64).exp()), 1e-12);
-}
-
-#[test]
-fn a_network_is_explained_by_its_rules() {
-    let folder = Folder::new();
-    folder.write("rules.mln", "Smokes(person)\nCancer(person)\n1.5 Smokes(x) => Cancer(x)\n");
-    folder.write("facts.db", "Smokes(Anna)\n");
-    let command = "predict --model rules.mln --query Cancer --explain facts.db";
-    assert_mentions(&folder.run(command, 0).0, &["rule_1", "Smokes(x) => Cancer(x),1.5,"]);
-    assert_mentions(&folder.run(&format!("{command} --map"), 2).1, &["drop --map or --explain"]);
 }
 
 #[test]

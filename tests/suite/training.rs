@@ -6,7 +6,9 @@ use markov_trainer::{Inference, Run, Source, StopReason};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use crate::support::{Folder, assert_close, assert_mentions, atom_scores, in_repository, weights};
+use crate::support::{
+    Folder, assert_close, assert_mentions, atom_scores, in_repository, network_at, weights,
+};
 
 #[track_caller]
 fn assert_weights(run: &Run, expected: &[f64], tolerance: f64) {
@@ -38,11 +40,7 @@ fn the_worked_example_by_every_optimizer_and_method() {
         ("inference.method=mc-sat", 0.01),
     ] {
         let folder = Folder::new();
-        let run = markov_trainer::train(
-            &folder.load(in_repository("configs/smokers.toml"), &[setting]),
-            &|_| {},
-        )
-        .unwrap();
+        let run = folder.train_example("smokers", &[setting]);
         assert!(run.summary.converged && run.summary.warnings.is_empty(), "{setting}");
         assert_weights(&run, &[-0.351719, 0.201434, 0.201434], tolerance);
     }
@@ -183,10 +181,7 @@ fn groups(size: usize, extra_rules: &str) -> Folder {
     }
     let rules = "Friends(person,person)\nSmokes(person)\nCancer(person)\nSmokes(x)\nCancer(x)\nFriends(x,y) => (Smokes(x) <=> Smokes(y))\n";
     let folder = Folder::with_job(&format!("{rules}{extra_rules}"), &facts);
-    folder.write(
-        "job.toml",
-        folder.read("job.toml").replace("[data]", "query = ['Smokes', 'Cancer']\n[data]"),
-    );
+    folder.edit_job("[data]", "query = ['Smokes', 'Cancer']\n[data]");
     folder
 }
 
@@ -244,7 +239,7 @@ fn the_exact_optimum_has_no_slope_by_finite_differences() {
             "start.csv",
             format!("rule,weight\n{}", run.weights.iter().enumerate().map(row).collect::<String>()),
         );
-        let job = folder.job(&[&format!("train.init={}", folder.path("start.csv").display())]);
+        let job = folder.job(&[&folder.setting("train.init", "start.csv")]);
         markov_trainer::gradient(&job, false, &|_| {}).unwrap().objective.unwrap()
     };
     assert_close(objective(0, 0.0), run.summary.objective.unwrap(), 1e-9);
@@ -285,8 +280,7 @@ fn a_run_that_hits_the_iteration_limit_says_so() {
 #[test]
 fn the_big_job_recovers_its_true_weights() {
     let folder = Folder::new();
-    let run = markov_trainer::train(&folder.load(in_repository("configs/big.toml"), &[]), &|_| {})
-        .unwrap();
+    let run = folder.train_example("big", &[]);
     let network = run.summary.network.unwrap();
     assert!(
         run.summary.converged
@@ -295,8 +289,7 @@ fn the_big_job_recovers_its_true_weights() {
     );
     assert!(fs::metadata(in_repository("datasets/social/train.db.gz")).unwrap().len() < 4_500_000);
 
-    let truth =
-        crate::support::network(&in_repository("datasets/social/truth.mln"), &["Smokes", "Cancer"]);
+    let truth = network_at(&in_repository("datasets/social/truth.mln"), &["Smokes", "Cancer"]);
     for (learned, (rule, weight)) in run.weights.iter().zip(truth.weights()) {
         assert_eq!(learned.name, rule);
         assert_close(learned.weight, weight, 3.0 * learned.standard_error.unwrap());
@@ -313,10 +306,7 @@ fn the_big_job_recovers_its_true_weights() {
 fn stochastic_optimizers_near_the_optimum_with_exact_and_sampled_gradients() {
     let folder = Folder::smokers();
     folder.write("other.db", "Smokes(A) Cancer(A) Friends(A,B)");
-    folder.write(
-        "job.toml",
-        folder.read("job.toml").replace("'train.db'", "['train.db', 'other.db', 'train.db']"),
-    );
+    folder.edit_job("'train.db'", "['train.db', 'other.db', 'train.db']");
     let best = weights(&folder.train(&[]));
     for optimizer in ["train.optimizer=sgd", "train.optimizer=adagrad"] {
         for method in ["inference.method=auto", "inference.method=gibbs"] {
