@@ -153,7 +153,12 @@ impl Entries {
             key,
             "a number of zero or more, written with a point and no quotes, such as 0.5",
             |value| {
-                let number = value.as_float().or(value.as_integer().map(|number| number as f64))?;
+                // TOML has no `.5`, so `--set` passes that on as text.
+                let typed = value.as_str().and_then(|text| text.parse().ok());
+                let number = value
+                    .as_float()
+                    .or(value.as_integer().map(|number| number as f64))
+                    .or(typed)?;
                 (number.is_finite() && number >= 0.0).then_some(number)
             },
         )
