@@ -3,6 +3,7 @@
 mod centring;
 mod chain;
 mod corpus;
+mod curvature;
 mod estimate;
 mod explanation;
 mod field;

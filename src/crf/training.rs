@@ -3,16 +3,19 @@
 use rayon::prelude::*;
 
 use super::corpus::{Corpus, Layer, NODES};
+use super::curvature::sketch;
 use super::field::Field;
 use super::graph::{Scorer, Solver};
+use super::input::Kind;
 use super::loss::Loss;
 use super::sampler::Review;
-use super::wave::run_of;
+use super::wave::{run_of, work};
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::infer::Method;
 use crate::math::random::Key;
 use crate::math::real::Real;
+use crate::optim::{Penalty, Preconditioner};
 
 /// Squares of larger feature values would overflow the optimiser's `f32` memory.
 const LARGEST_VALUE: f64 = 1e15;
@@ -21,6 +24,9 @@ const SMALL_NODES: usize = 10_000;
 /// `f32` is for larger corpora whose feature values are at most this.
 const SINGLE_PRECISION_VALUE: f64 = 1e4;
 
+/// The vector operations that an iteration of L-BFGS itself spends on a weight.
+const WORK_PER_WEIGHT: usize = 20;
+
 pub(crate) struct Training {
     pub corpus: Corpus,
     solvers: Vec<Solver>,
@@ -28,6 +34,8 @@ pub(crate) struct Training {
     is_small: bool,
     suits_single_precision: bool,
     cluster: Cluster,
+    /// The number of this rank's first instance in the whole corpus.
+    first: usize,
 }
 
 impl Training {
@@ -49,7 +57,14 @@ impl Training {
             (field.solvers(&corpus, |_| method, key)?, corpus.labels.len() < SMALL_NODES);
         let suits_single_precision =
             !is_small && largest_value <= SINGLE_PRECISION_VALUE && solvers.is_empty();
-        Ok(Self { corpus, solvers, is_small, suits_single_precision, cluster: Cluster::default() })
+        Ok(Self {
+            corpus,
+            solvers,
+            is_small,
+            suits_single_precision,
+            cluster: Cluster::default(),
+            first: 0,
+        })
     }
 
     /// Keeps only this rank's instances. Sums are then over all ranks. For `batches` they are dealt
@@ -70,7 +85,7 @@ impl Training {
         let mut numbers = 0..;
         self.solvers
             .retain(|_| numbers.next().is_some_and(|number| own.binary_search(&number).is_ok()));
-        self.cluster = cluster.clone();
+        (self.cluster, self.first) = (cluster.clone(), own.first().copied().unwrap_or(0));
     }
 
     /// How many of the graphs are sampled.
@@ -128,6 +143,25 @@ impl Training {
         diagonal
     }
 
+    /// From the Hessian at these weights, where that is worth its cost. `guess` is [`Self::diagonal`].
+    /// OWL-QN holds single weights at zero, which a step that mixes them would undo.
+    pub fn preconditioner(
+        &self,
+        field: &Field,
+        weights: &[f64],
+        guess: &[f64],
+        penalty: Penalty,
+    ) -> Option<Preconditioner> {
+        let Self { corpus, first, cluster, .. } = self;
+        if self.is_small || penalty.l1 > 0.0 || field.recipe.kind() == Kind::Graph {
+            return None;
+        }
+        let own: usize =
+            (0..corpus.len()).map(|instance| work(corpus, &field.shape.tables, instance)).sum();
+        let work = cluster.total(own as f64) + (WORK_PER_WEIGHT * weights.len()) as f64;
+        sketch(&field.shape, corpus, *first, weights).preconditioner(guess, penalty, work, cluster)
+    }
+
     /// For each feature, its weighted count and sum of squared values.
     fn moments(&self, layer: &Layer, features: usize) -> Vec<[f64; 2]> {
         let mut moments = vec![[0.0; 2]; features];
@@ -140,5 +174,89 @@ impl Training {
         }
         self.cluster.sum(moments.as_flattened_mut());
         moments
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::crf::{Categorical, Format, Recipe, Selection};
+    use crate::source::Source;
+
+    /// Sequences of five, of three labels and two words, with random weights up to `size`.
+    fn problem(template: &str, size: f64) -> (Field, Training) {
+        let (mut random, folder) = (Key::new(1).generator(), tempfile::tempdir().unwrap());
+        let mut token = |at: usize| {
+            let (word, label) = (random.random_range(0..2), random.random_range(0..3));
+            format!("w{word} L{label}\n{}", if at % 5 == 4 { "\n" } else { "" })
+        };
+        let (path, template) = (folder.path().join("data"), Source::new("template", template));
+        std::fs::write(&path, String::from_iter((0..SMALL_NODES).map(&mut token))).unwrap();
+        let mut recipe = Recipe::new(
+            Kind::Chain,
+            Format::Columns,
+            Some(&template),
+            None,
+            None,
+            Categorical::None,
+        )
+        .unwrap();
+        let (mut corpus, vocabulary) = recipe.read_training(&[path]).unwrap();
+        corpus.weights.iter_mut().for_each(|weight| *weight = random.random_range(0.0..4.0));
+        let selection = Selection { all_states: true, all_transitions: true, min_count: 0 };
+        let mut field = Field::new(recipe, &mut corpus, vocabulary, selection, &[]).unwrap();
+        field.weights.iter_mut().for_each(|weight| *weight = random.random_range(-size..size));
+        let training = Training::new(&field, corpus, Method::Auto, Key::new(0)).unwrap();
+        (field, training)
+    }
+
+    const TEMPLATES: [&str; 2] = ["U:%x[0,0]\nB", "U:%x[0,0]\nB\nB1:%x[0,0]"];
+
+    fn total<F: Real>((field, training): &(Field, Training), weights: &[f64]) -> (f64, Vec<f64>) {
+        let mut gradient = vec![0.0; weights.len()];
+        (training.loss::<F>(field).total(weights, &mut gradient).unwrap(), gradient)
+    }
+
+    #[test]
+    fn single_precision_agrees_with_double_however_far_apart_the_scores_are() {
+        for (template, size) in
+            TEMPLATES.iter().flat_map(|one| [2.0, 60.0, 900.0].map(|size| (one, size)))
+        {
+            let problem = &problem(template, size);
+            let weights = &problem.0.weights;
+            let (single, double) = (total::<f32>(problem, weights), total::<f64>(problem, weights));
+            assert!((single.0 / double.0 - 1.0).abs() < 1e-5, "{size}");
+            for (single, double) in single.1.iter().zip(double.1) {
+                assert!((single - double).abs() < 0.2, "{size}: {single} is not {double}");
+            }
+        }
+    }
+
+    /// Large cores are summed from only some of the vectors, so this checks their scale too.
+    #[test]
+    fn the_core_is_the_hessian_by_finite_differences() {
+        for template in TEMPLATES {
+            let problem @ (field, training) = &problem(template, 0.7);
+            let (weights, none) = (&field.weights, vec![0.0; field.weights.len()]);
+            let found = training.preconditioner(field, weights, &none, Penalty::default());
+            let (places, block) = found.unwrap().core.block();
+            assert_eq!(places.len(), weights.len());
+            let slopes = total::<f64>(problem, weights).1;
+            let (mut squared_errors, mut squares) = (0.0, 0.0);
+            for (row, &weight) in block.rows().into_iter().zip(&places) {
+                let mut nudged = weights.clone();
+                nudged[weight as usize] += 1e-6;
+                let moved = total::<f64>(problem, &nudged).1;
+                for (&found, &other) in row.iter().zip(&places) {
+                    let expected = (moved[other as usize] - slopes[other as usize]) / 1e-6;
+                    squared_errors += (f64::from(found) - expected).powi(2);
+                    squares += expected.powi(2);
+                }
+            }
+            let error = (squared_errors / squares).sqrt();
+            assert!(error < 0.07, "{error}");
+        }
     }
 }

@@ -31,7 +31,7 @@ const MOST_READ_AHEAD: usize = 512;
 const FACTOR_WORK: usize = 1000;
 
 /// Roughly the vector operations that an instance takes.
-fn work(corpus: &Corpus, tables: &[Table], instance: usize) -> usize {
+pub(super) fn work(corpus: &Corpus, tables: &[Table], instance: usize) -> usize {
     let in_layer = |(layer, table): (&Layer, &Table)| {
         let sites = layer.sites(instance);
         let features = if sites.is_empty() {

@@ -1,5 +1,7 @@
 //! The training loops of L-BFGS and Newton: they step an optimiser until it stops, or is to pause.
 
+use std::iter::successors;
+
 use maud::Markup;
 
 use super::log::{Log, own_part};
@@ -9,7 +11,8 @@ use crate::cluster::to_bytes;
 use crate::error::Result;
 use crate::infer::{Diagnostics, Layout};
 use crate::optim::{
-    Expansion, Lbfgs, Newton, Objective, Penalty, SecondOrder, StopReason, Tolerance,
+    Expansion, Lbfgs, Newton, Objective, Penalty, Preconditioner, SecondOrder, StopReason,
+    Tolerance,
 };
 
 /// What training a model of either family comes to.
@@ -42,13 +45,29 @@ pub(super) struct Minimum {
     pub expansion: Option<Expansion>,
 }
 
-/// `diagonal` estimates the Hessian's diagonal at some weights. If it `varies` with them, it is
-/// asked again now and then.
+/// Curvature changes with the weights, so L-BFGS seeks a better preconditioner now and then.
+pub(super) struct Renewal<F> {
+    /// After this iteration, and whenever the iterations have since grown by this factor.
+    pub first: usize,
+    pub growth: usize,
+    /// From the loss and the weights. None keeps the present one.
+    pub find: F,
+}
+
+impl<F> Renewal<F> {
+    fn is_due(&self, iteration: usize) -> bool {
+        let mut due = successors(Some(self.first), |due| due.checked_mul(self.growth));
+        due.any(|due| due == iteration)
+    }
+}
+
+/// `diagonal` estimates the Hessian's diagonal at the start.
 pub(super) fn by_lbfgs<L: Objective + ?Sized>(
     loss: &mut L,
     start: Vec<f64>,
     (penalty, tolerance, limit): (Penalty, Tolerance, usize),
-    (mut diagonal, varies): (impl FnMut(&mut L, &[f64]) -> Vec<f64>, bool),
+    diagonal: impl FnOnce(&mut L, &[f64]) -> Vec<f64>,
+    renewal: Renewal<impl Fn(&mut L, &[f64]) -> Option<Preconditioner>>,
     log: &mut Log,
 ) -> Minimum {
     let cluster = log.cluster();
@@ -60,15 +79,16 @@ pub(super) fn by_lbfgs<L: Objective + ?Sized>(
             }
             None => {
                 let first = diagonal(loss, &start);
-                let lbfgs = Lbfgs::new(loss, start, &first, penalty, tolerance, &cluster);
+                let lbfgs = Lbfgs::new(loss, start, first.into(), penalty, tolerance, &cluster);
                 let stopped = log.record(lbfgs.iteration(), lbfgs.stopped(), limit);
                 (lbfgs, stopped)
             }
         };
     while stopped.is_none() && !log.pause(|| lbfgs.saved()) {
-        let number = lbfgs.iteration().number;
-        if varies && number >= 8 && number.is_power_of_two() {
-            lbfgs.precondition(&diagonal(loss, &lbfgs.weights()));
+        if renewal.is_due(lbfgs.iteration().number)
+            && let Some(preconditioner) = (renewal.find)(loss, &lbfgs.weights())
+        {
+            lbfgs.precondition(preconditioner);
         }
         lbfgs.step(loss);
         stopped = log.record(lbfgs.iteration(), lbfgs.stopped(), limit);

@@ -9,7 +9,8 @@ use ndarray::{Array2, ArrayView1, ArrayView2, ShapeBuilder};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::linear::{add_scaled, dot, inverse_diagonal};
+use super::cholesky::inverse_diagonal;
+use super::linear::{add_scaled, dot};
 use super::{Draws, Rows};
 use crate::cluster::Cluster;
 
@@ -374,7 +375,7 @@ impl Curvature {
         let mut dense = self.dense.clone().unwrap_or_default();
         // The relative part keeps the factorisation going past columns that repeat others.
         dense.diag_mut().mapv_inplace(|value| value * (1.0 + 1e-12) + ridge);
-        inverse_diagonal(&dense)
+        inverse_diagonal(dense)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Numerical building blocks that know nothing of models.
 
+pub(crate) mod cholesky;
 mod curvature;
 mod draws;
 pub(crate) mod lanes;

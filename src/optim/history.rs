@@ -5,6 +5,7 @@
 //! twice, on all threads: once for the new products, and once to add up the direction. They are
 //! kept in `f32`, block by block, which halves that traffic and only perturbs an approximation.
 //! In a cluster, each rank keeps a run of the blocks, of these and of every other vector.
+//! Every rank has all of the preconditioner's core, and of those vectors' entries in it.
 
 use std::collections::VecDeque;
 
@@ -14,9 +15,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::objective::Penalty;
+use super::preconditioner::{Core, Preconditioner};
 use crate::cluster::Parts;
 use crate::math::lanes::{quarters, vectorized};
-use crate::math::linear::{dot, largest_magnitude};
+use crate::math::linear::{add_scaled, dot, largest_magnitude};
 
 /// The weights in one task. Blocks are fixed and summed in order, whatever the thread count.
 pub(super) const BLOCK: usize = 2048;
@@ -48,7 +50,8 @@ impl Point {
 /// One block of every stored vector.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Block {
-    /// The inverse Hessian's assumed diagonal `D`, up to a common factor.
+    /// The inverse Hessian's assumed diagonal, up to a common factor. It is zero in the core, whose
+    /// inverse block completes the matrix `D`.
     scales: Vec<f32>,
     /// For each slot, `s` and `y`.
     pairs: Vec<[Vec<f32>; 2]>,
@@ -79,10 +82,19 @@ pub(super) struct History {
     #[serde(skip)]
     slopes: Vec<f64>,
     gradient_norm: f64,
+    core: Core,
+    /// In the core, and whitened: `g`, and each slot's `y`.
+    #[serde(skip)]
+    whitened: (Vec<f64>, Vec<Vec<f64>>),
 }
 
 impl History {
-    pub fn new(point: &Point, diagonal: &[f64], penalty: Penalty, parts: Parts) -> Self {
+    pub fn new(
+        point: &Point,
+        preconditioner: Preconditioner,
+        penalty: Penalty,
+        parts: Parts,
+    ) -> Self {
         let memory = if parts.length <= SMALL_DIMENSION { SMALL_MEMORY } else { MEMORY };
         let block = |_| Block { scales: Vec::new(), pairs: vec![Default::default(); memory] };
         let mut history = Self {
@@ -93,11 +105,13 @@ impl History {
             steps: VecDeque::new(),
             slopes: Vec::new(),
             gradient_norm: 0.0,
+            core: Core::default(),
+            whitened: Default::default(),
         };
         history.slopes = history.own_penalty().slopes(&point.weights, &point.loss_gradient);
         let squares = Vec::from_iter(history.slopes.chunks(BLOCK).map(|block| dot(block, block)));
         history.gradient_norm = history.parts.add_blocks(&squares, 1)[0].sqrt();
-        history.precondition(diagonal);
+        history.precondition(preconditioner);
         history
     }
 
@@ -121,12 +135,14 @@ impl History {
             && steps.all(|(step, count)| step.slot < self.memory && step.with_change.len() == count)
             && blocks.clone().map(|block| block.scales.len()).eq(lengths)
             && blocks.into_iter().all(is_whole)
+            && self.core.fits(dimension)
     }
 
     /// After it was read from a checkpoint, takes this rank's part of all the blocks.
     pub fn rejoin(&mut self, parts: Parts, mut blocks: Vec<Block>, point: &Point) {
         (self.blocks, self.parts) = (blocks.drain(parts.blocks()).collect(), parts);
         self.slopes = self.own_penalty().slopes(&point.weights, &point.loss_gradient);
+        self.whiten(&Vec::from_iter(self.steps.iter().map(|step| step.slot)));
     }
 
     /// The penalty on this rank's part of the weights.
@@ -134,11 +150,9 @@ impl History {
         self.penalty.starting_at(self.parts.own().start)
     }
 
-    /// `diagonal` is whole.
-    pub fn precondition(&mut self, diagonal: &[f64]) {
-        let diagonal = &diagonal[self.parts.own()];
-        // A weight with no curvature here may well have some nearby.
-        let floor = self.penalty.l2.max(1e-2);
+    /// The preconditioner is of all the weights.
+    pub fn precondition(&mut self, Preconditioner { diagonal, core }: Preconditioner) {
+        let (diagonal, floor) = (&diagonal[self.parts.own()], self.penalty.least_curvature());
         self.blocks.par_iter_mut().zip(diagonal.par_chunks(BLOCK)).for_each(|(block, diagonal)| {
             block.scales = diagonal
                 .iter()
@@ -146,7 +160,12 @@ impl History {
                 .collect();
             block.scales.resize(diagonal.len().next_multiple_of(WIDTH), 0.0);
         });
+        self.core = core;
+        for (_, at) in self.own_core() {
+            self.blocks[at / BLOCK].scales[at % BLOCK] = 0.0;
+        }
         let slots: Vec<usize> = self.steps.drain(..).map(|step| step.slot).collect();
+        self.whiten(&slots);
         for slot in slots {
             let slots = self.slots_and(slot);
             let blocks = self.blocks.par_iter().zip(self.slopes.par_chunks(BLOCK));
@@ -154,6 +173,38 @@ impl History {
                 .map(|(block, slopes)| vectorized!(simd => block.products(simd, &slots, slopes)))
                 .collect();
             self.push(slot, sums);
+        }
+    }
+
+    /// This rank's weights in the core: the place of each there, and in this rank's part.
+    fn own_core(&self) -> Vec<(usize, usize)> {
+        let (own, weights) = (self.parts.own(), self.core.weights.iter());
+        let weights = weights.map(|&weight| weight as usize).enumerate();
+        let weights = weights.filter(|(_, weight)| own.contains(weight));
+        weights.map(|(place, weight)| (place, weight - own.start)).collect()
+    }
+
+    /// Whitens the present `g`, and these slots' `y`.
+    fn whiten(&mut self, slots: &[usize]) {
+        let size = self.core.weights.len();
+        if size == 0 {
+            self.whitened = (Vec::new(), vec![Vec::new(); self.memory]);
+            return;
+        }
+        self.whitened.1.resize(self.memory, Vec::new());
+        let mut vectors = vec![0.0; (1 + slots.len()) * size];
+        for (place, at) in self.own_core() {
+            vectors[place] = self.slopes[at];
+            for (number, &slot) in (1..).zip(slots) {
+                vectors[number * size + place] =
+                    self.blocks[at / BLOCK].pairs[slot][1][at % BLOCK].into();
+            }
+        }
+        self.parts.cluster.sum(&mut vectors);
+        vectors.par_chunks_mut(size).for_each(|vector| self.core.whiten(vector));
+        self.whitened.0 = vectors[..size].into();
+        for (&slot, vector) in slots.iter().zip(vectors[size..].chunks(size)) {
+            self.whitened.1[slot] = vector.into();
         }
     }
 
@@ -213,6 +264,7 @@ impl History {
         };
         let blocks = self.blocks.par_iter_mut().zip(self.slopes.par_chunks_mut(BLOCK)).enumerate();
         let (sums, (squares, sizes)): (_, (Vec<f64>, Vec<f64>)) = blocks.map(update).unzip();
+        self.whiten(&[slot]);
         self.push(slot, sums);
         self.gradient_norm = self.parts.add_blocks(&squares, 1)[0].sqrt();
         self.parts.cluster.largest(largest_magnitude(&sizes))
@@ -220,9 +272,13 @@ impl History {
 
     /// Adds up the blocks' products, and keeps the newest step if it shows positive curvature.
     fn push(&mut self, slot: usize, blocks: Vec<Vec<[f64; 4]>>) {
-        let sums =
+        let mut sums =
             self.parts.add_blocks(blocks.concat().as_flattened(), 4 * (self.steps.len() + 1));
-        let (sums, _) = sums.as_chunks::<4>();
+        let ((sums, _), (slopes, changes)) = (sums.as_chunks_mut::<4>(), &self.whitened);
+        for (sums, other) in sums.iter_mut().zip(self.slots_and(slot)) {
+            sums[1] += dot(&changes[other], slopes);
+            sums[3] += dot(&changes[other], &changes[slot]);
+        }
         let with_change: VecDeque<[f64; 2]> = sums.iter().map(|sum| [sum[2], sum[3]]).collect();
         let usable = with_change
             .back()
@@ -254,17 +310,21 @@ impl History {
                 - (gamma * (steps[i].with_gradient[1] - removed) + added) / products(i, i)[0];
         }
 
+        let (mut in_core, changes) = (self.whitened.0.clone(), &self.whitened.1);
+        for (step, alpha) in steps.iter().zip(&alphas) {
+            add_scaled(&mut in_core, -alpha, &changes[step.slot]);
+        }
         let fill = |(index, (block, direction)): (usize, (&Block, &mut [f64]))| {
             vectorized!(_simd => {
                 let first = index * BLOCK;
                 let slopes = &self.slopes[first..first + direction.len()];
                 direction.copy_from_slice(slopes);
                 for (step, alpha) in steps.iter().zip(&alphas) {
-                    subtract(direction, *alpha, &block.pairs[step.slot][1]);
+                    add_scaled(direction, -alpha, &block.pairs[step.slot][1]);
                 }
                 direction.iter_mut().zip(&block.scales).for_each(|(entry, &scale)| *entry *= -gamma * f64::from(scale));
                 for (step, delta) in steps.iter().zip(&deltas) {
-                    subtract(direction, *delta, &block.pairs[step.slot][0]);
+                    add_scaled(direction, -delta, &block.pairs[step.slot][0]);
                 }
                 if self.penalty.l1 > 0.0 {
                     // A weight may leave zero only downhill.
@@ -275,13 +335,13 @@ impl History {
                 dot(direction, slopes)
             })
         };
-        let slopes: Vec<f64> = self
-            .blocks
-            .par_iter()
-            .zip(direction.par_chunks_mut(BLOCK))
-            .enumerate()
-            .map(fill)
-            .collect();
+        let blocks = self.blocks.par_iter().zip(direction.par_chunks_mut(BLOCK)).enumerate();
+        let (mut slopes, ()): (Vec<f64>, ()) =
+            rayon::join(|| blocks.map(fill).collect(), || self.core.step_for(&mut in_core));
+        for (place, at) in self.own_core() {
+            direction[at] -= gamma * in_core[place];
+            slopes[at / BLOCK] -= gamma * in_core[place] * self.slopes[at];
+        }
         self.parts.add_blocks(&slopes, 1)[0]
     }
 }
@@ -323,12 +383,4 @@ impl Block {
 #[inline(always)]
 fn vector<S: Simd>(simd: S, values: &[f32]) -> f32x16<S> {
     f32x16::from_slice(simd, &values[..WIDTH])
-}
-
-#[inline(always)]
-fn subtract(target: &mut [f64], scale: f64, source: &[f32]) {
-    target
-        .iter_mut()
-        .zip(source)
-        .for_each(|(target, &source)| *target -= scale * f64::from(source));
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::history::{BLOCK, Block, History, Point};
 use super::line_search::{DECREASE, MOST_TRIALS, Trial, strong_wolfe};
 use super::objective::{Iteration, Objective, Penalty, StopReason};
+use super::preconditioner::Preconditioner;
 use crate::cluster::{Cluster, Parts, to_bytes};
 use crate::math::lanes::vectorized;
 use crate::math::linear::{dot, largest_magnitude};
@@ -44,12 +45,11 @@ pub(crate) struct Lbfgs {
 }
 
 impl Lbfgs {
-    /// `diagonal` estimates the diagonal of the loss's Hessian. Features whose counts differ by
-    /// orders of magnitude need it; only its proportions matter.
+    /// Features whose counts differ by orders of magnitude need the `preconditioner`.
     pub fn new(
         objective: &mut (impl Objective + ?Sized),
         weights: Vec<f64>,
-        diagonal: &[f64],
+        preconditioner: Preconditioner,
         penalty: Penalty,
         tolerance: Tolerance,
         cluster: &Cluster,
@@ -59,7 +59,7 @@ impl Lbfgs {
         let value = objective.evaluate(&weights, &mut loss_gradient) + penalty.value(&weights);
         let point = Point { weights, loss_gradient, value }.cut(&parts);
         let mut optimizer = Self {
-            history: History::new(&point, diagonal, penalty, parts),
+            history: History::new(&point, preconditioner, penalty, parts),
             trial: point.clone(),
             direction: vec![0.0; point.weights.len()],
             whole: Point::default(),
@@ -102,9 +102,9 @@ impl Lbfgs {
         self.history.rejoin(parts, blocks, &self.point);
     }
 
-    /// Replaces the estimate of the Hessian's diagonal.
-    pub fn precondition(&mut self, diagonal: &[f64]) {
-        self.history.precondition(diagonal);
+    /// Replaces the preconditioner. Under an L1 penalty it must have no core.
+    pub fn precondition(&mut self, preconditioner: Preconditioner) {
+        self.history.precondition(preconditioner);
     }
 
     /// All of them. Every rank must ask.
@@ -262,7 +262,7 @@ mod tests {
             let mut optimizer = Lbfgs::new(
                 &mut bowl,
                 vec![1.0; 30],
-                &[1.0; 30],
+                vec![1.0; 30].into(),
                 penalty,
                 Tolerance { gradient: 1e-7, progress: 0.0 },
                 &Cluster::default(),

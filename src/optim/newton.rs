@@ -239,7 +239,7 @@ impl Newton {
         let is_rough = !self.here.noise.is_empty() && !self.here.curvature.wants_precision();
         let tolerance = Tolerance { gradient: 1e-6 * norm.min(1.0), progress: 1e-12 };
         let mut inner =
-            Lbfgs::new(model, start, &diagonal, self.penalty, tolerance, &Cluster::default());
+            Lbfgs::new(model, start, diagonal.into(), self.penalty, tolerance, &Cluster::default());
         let mut gains = Vec::new();
         while inner.stopped().is_none() && gains.len() < 500 {
             inner.step(model);

@@ -102,6 +102,11 @@ impl Penalty {
         self.l1 == 0.0 && self.l2 == 0.0
     }
 
+    /// What a preconditioner adds to the loss's curvature. A weight with none here may well have some nearby.
+    pub fn least_curvature(self) -> f64 {
+        self.l2.max(1e-2)
+    }
+
     pub fn applies_to_all(self) -> bool {
         self.exempt.0 == self.exempt.1
     }

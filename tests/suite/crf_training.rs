@@ -6,7 +6,10 @@ use markov_trainer::StopReason;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use crate::support::{Folder, assert_close, assert_mentions, in_repository, label_scores};
+use crate::jobs::overlapping;
+use crate::support::{
+    Folder, assert_close, assert_mentions, in_repository, label_scores, on_threads,
+};
 
 /// Sticky labels, each token with features that hint at its label.
 fn hinted(tokens: usize) -> Folder {
@@ -147,6 +150,17 @@ fn every_optimizer_and_precision_nears_one_optimum_with_the_same_bits_on_any_thr
             );
         }
     }
+}
+
+#[test]
+fn a_core_of_the_hessian_saves_a_third_of_the_iterations_with_the_same_bits_on_any_threads() {
+    let folder = overlapping();
+    let [one, three] = [1, 3].map(|threads| on_threads(threads, || folder.train(&["train.l2=.5"])));
+    assert_eq!(one.weights, three.weights);
+    // Any L1 penalty leaves the preconditioner diagonal.
+    let (found, plain) = (one.summary, folder.train(&["train.l2=.5", "train.l1=1e-12"]).summary);
+    assert!(3 * found.iterations < 2 * plain.iterations, "{found:?} {plain:?}");
+    assert_close(found.objective.unwrap() / plain.objective.unwrap(), 1.0, 2e-5);
 }
 
 #[test]

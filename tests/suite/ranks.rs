@@ -152,6 +152,21 @@ fn a_checkpoint_resumes_under_other_rank_counts_and_to_the_bit_under_its_own() {
 }
 
 #[test]
+fn a_preconditioners_core_resumes_under_other_rank_counts() {
+    let case = case("chain with a core");
+    let whole = on_ranks(case.job(&[]), 1).summary.iterations;
+    let (expected, mut job) = (outcome(&case.folder), case.job(&[ONE_STEP]));
+    let mut runs = [2, 3, 1].into_iter().cycle().map(|ranks| {
+        let run = on_ranks(job.clone(), ranks);
+        job.set_overwrite(false);
+        run.summary
+    });
+    let last = runs.find(|summary| summary.stop_reason != StopReason::Interrupted).unwrap();
+    assert!(last.iterations.abs_diff(whole) <= 3, "{} and {whole}", last.iterations);
+    assert_alike(&case, &expected);
+}
+
+#[test]
 fn an_error_or_a_stop_on_one_rank_reaches_all() {
     let case = case("exact network");
     case.folder.write("rules.mln", case.folder.read("rules.mln") + "!Friends(x,99).");

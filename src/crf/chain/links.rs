@@ -62,6 +62,15 @@ impl<F: Real> Links<F> {
         }
     }
 
+    /// The same matrices, in `f64`.
+    pub fn widened(&self) -> Links<f64> {
+        let scores = self.scores.chunks_exact(self.stride).flat_map(|row| &row[..self.labels]);
+        let (scores, mut wide) =
+            (Vec::from_iter(scores.map(|score| score.to_f64())), Links::default());
+        vectorized!(simd => wide.fill(simd, self.labels, scores.chunks_exact(self.labels.pow(2))));
+        wide
+    }
+
     #[inline(always)]
     fn of<'a>(&self, matrices: &'a [F], token: usize) -> &'a [F] {
         &matrices[token * self.spacing..][..self.labels * self.stride]

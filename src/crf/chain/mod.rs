@@ -2,13 +2,17 @@
 
 mod decode;
 mod links;
+mod logarithms;
+mod pairs;
 mod posterior;
 
 use fearless_simd::Simd;
+use rand::Rng;
 
 use self::links::Links;
 pub(super) use self::links::Transitions;
-use self::posterior::{Lattice, PairSums};
+use self::pairs::PairSums;
+use self::posterior::Lattice;
 use super::corpus::{Corpus, NODES, PAIRS, Predictions};
 use super::sampler::Side;
 use super::scheme::Grammar;
@@ -60,9 +64,16 @@ impl<'a, F: Real> Chain<'a, F> {
         }
     }
 
-    /// Computes a sequence's scores.
-    #[inline(always)]
+    /// Computes a sequence's scores. It is compiled once for all its callers.
     fn load<S: Simd>(&mut self, simd: S, instance: usize) {
+        simd.vectorize(
+            #[inline(always)]
+            || self.score(simd, instance),
+        )
+    }
+
+    #[inline(always)]
+    fn score<S: Simd>(&mut self, simd: S, instance: usize) {
         let Self { shape, corpus, weights, stride, .. } = *self;
         let (nodes, pairs) = (corpus.nodes(instance), corpus.layers[PAIRS].sites(instance));
         self.scores.resize(nodes.len() * stride);
@@ -182,6 +193,22 @@ impl Chain<'_, f64> {
         if let Some(grammar) = grammar {
             grammar.rule_out_ends(&mut self.scores, self.stride);
         }
+    }
+
+    /// Overwrites `draws` with `count` labellings from the model, end to end, or with none if the
+    /// scores are too far apart for scaled arithmetic.
+    #[inline(always)]
+    pub fn draw<S: Simd>(
+        &mut self,
+        simd: S,
+        instance: usize,
+        count: usize,
+        random: &mut impl Rng,
+        draws: &mut Vec<u32>,
+    ) {
+        self.load(simd, instance);
+        let links = self.own_links.as_ref().unwrap_or(&self.transitions.links);
+        self.lattice.draw(simd, &self.scores, links, count, random, draws);
     }
 
     /// Appends the loaded sequence's best labelling and, if asked, its marginals and its best `ranked`.

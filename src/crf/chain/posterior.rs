@@ -10,11 +10,14 @@
 //! where `z_t` normalises, and `Z` is the product of the `sum(a_t)`. Dividing by the *previous*
 //! sum keeps that sum off the critical path, and the two directions run in one loop so that each
 //! fills the other's waits. If some `z_t` is so small that underflow could matter, the sequence is
-//! done again with logarithms.
+//! done again in `f64`, and failing that with logarithms.
 
 use fearless_simd::prelude::*;
+use rand::{Rng, RngExt};
 
 use super::links::Links;
+use super::logarithms::add_marginals_by_logs;
+use super::pairs::{PairSums, Pairs};
 use crate::math::real::{Aligned, Real};
 use crate::math::vectors::{
     accumulate, add_outer_products, exponentiate, multiply, row, row_mut, times_matrix,
@@ -23,70 +26,6 @@ use crate::math::vectors::{
 
 /// Tokens whose pair marginals are summed at once, from the fastest cache.
 const PAIR_BLOCK: usize = 64;
-
-/// The pair marginals of many sequences, for the plain transitions.
-pub(super) struct PairSums<F> {
-    labels: usize,
-    /// The sum of `a_t' g_{t+1} / z_t`, which still lacks its factor `M`. Empty until needed.
-    products: Aligned<F>,
-    /// All that did not come by that route, `labels * labels` of them. Empty until needed.
-    totals: Vec<f64>,
-}
-
-impl<F: Real> PairSums<F> {
-    pub fn new(labels: usize) -> Self {
-        Self { labels, products: Aligned::default(), totals: Vec::new() }
-    }
-
-    #[inline(always)]
-    fn totals(&mut self) -> &mut [f64] {
-        self.totals.resize(self.labels * self.labels, 0.0);
-        &mut self.totals
-    }
-
-    /// Adds to one pair of labels: in the token's row, if the sequence has `rows` of its own.
-    #[inline(always)]
-    pub fn add(&mut self, rows: &mut [F], token: usize, pair: usize, value: f64) {
-        if rows.is_empty() {
-            self.totals()[pair] += value;
-        } else {
-            rows[token * F::padded(self.labels * self.labels) + pair] += F::from_f64(value);
-        }
-    }
-
-    /// Adds in a finished sequence's own rows, if it has any.
-    #[inline(always)]
-    pub fn add_rows(&mut self, rows: &[F]) {
-        if !rows.is_empty() {
-            for row in rows.chunks_exact(F::padded(self.labels * self.labels)) {
-                self.totals()
-                    .iter_mut()
-                    .zip(row)
-                    .for_each(|(total, value)| *total += value.to_f64());
-            }
-        }
-    }
-
-    pub fn finish(mut self, links: &Links<F>) -> Vec<f64> {
-        if !self.products.is_empty() {
-            self.totals();
-            let rows = self
-                .products
-                .chunks_exact(links.stride)
-                .zip(links.forward(0).chunks_exact(links.stride));
-            for (totals, (products, factors)) in self.totals.chunks_exact_mut(self.labels).zip(rows)
-            {
-                for ((total, product), factor) in totals.iter_mut().zip(products).zip(factors) {
-                    *total += product.to_f64() * factor.to_f64();
-                }
-            }
-        }
-        self.totals
-    }
-}
-
-/// Where pair marginals go: the sums, and the sequence's own rows if it has any.
-type Pairs<'a, F> = Option<(&'a mut PairSums<F>, &'a mut [F])>;
 
 #[derive(Default)]
 pub(super) struct Lattice<F> {
@@ -107,17 +46,70 @@ impl<F: Real> Lattice<F> {
         nodes: &mut [F],
         mut pairs: Pairs<F>,
     ) -> f64 {
-        let scaled = simd.vectorize(
+        let Some(log_partition) = self.solve(simd, scores, links) else {
+            return match size_of::<F>() < size_of::<f64>() {
+                true => add_marginals_in_f64(simd, scores, links, scale, nodes, pairs),
+                false => add_marginals_by_logs(scores, links, scale, nodes, pairs),
+            };
+        };
+        simd.vectorize(
             #[inline(always)]
             || {
                 with_fixed_length!(links.stride, F::Vector::<S>::LEN, |stride| {
-                    let log_partition = self.run(simd, scores, links, stride)?;
-                    self.add(simd, links, stride, F::from_f64(scale), nodes, &mut pairs);
-                    Some(log_partition)
+                    self.add(simd, links, stride, F::from_f64(scale), nodes, &mut pairs)
                 })
             },
         );
-        scaled.unwrap_or_else(|| add_marginals_by_logs(scores, links, scale, nodes, pairs))
+        log_partition
+    }
+
+    /// [`Self::run`], compiled once for all its callers.
+    fn solve<S: Simd>(&mut self, simd: S, scores: &[F], links: &Links<F>) -> Option<f64> {
+        simd.vectorize(
+            #[inline(always)]
+            || {
+                with_fixed_length!(links.stride, F::Vector::<S>::LEN, |stride| {
+                    self.run(simd, scores, links, stride)
+                })
+            },
+        )
+    }
+
+    /// Overwrites `draws` with `count` labellings, unless underflow could matter. Each is drawn from
+    /// its end, by `P(y_t | y_{t+1})`, which is proportional to `a_t(y_t) M_{t+1}(y_t, y_{t+1})`.
+    #[inline(always)]
+    pub fn draw<S: Simd>(
+        &mut self,
+        simd: S,
+        scores: &[F],
+        links: &Links<F>,
+        count: usize,
+        random: &mut impl Rng,
+        draws: &mut Vec<u32>,
+    ) {
+        let (labels, stride, tokens) = (links.labels, links.stride, scores.len() / links.stride);
+        draws.clear();
+        if self.solve(simd, scores, links).is_none() {
+            return;
+        }
+        draws.resize(count * tokens, 0);
+        let ([_, alphas, betas, _], masses) = Self::tables(&mut self.rows, tokens, stride);
+        for token in (0..tokens).rev() {
+            for draw in draws.chunks_exact_mut(tokens) {
+                let onward = match draw.get(token + 1) {
+                    Some(&next) => row(links.backward(token + 1), next as usize, stride),
+                    None => row(betas, token, stride),
+                };
+                let total = multiply(simd, row(alphas, token, stride), onward, F::ONE, masses);
+                let mut left = total * F::from_f64(random.random());
+                let is_reached = |&mass: &F| {
+                    left -= mass;
+                    left < F::ZERO
+                };
+                draw[token] =
+                    masses[..labels - 1].iter().position(is_reached).unwrap_or(labels - 1) as u32;
+            }
+        }
     }
 
     /// The four tables of `tokens` rows, and the spare row.
@@ -274,53 +266,36 @@ impl<F: Real> Lattice<F> {
     }
 }
 
-fn log_sum_exp(terms: impl Iterator<Item = f64> + Clone) -> f64 {
-    let highest = terms.clone().fold(f64::MIN, f64::max);
-    highest + terms.map(|term| (term - highest).exp()).sum::<f64>().ln()
-}
-
-/// The same in `f64` logarithms: slow, but finite for any finite scores.
+/// Under a weak penalty, weights lie so far apart that most sequences come this way.
 #[cold]
-fn add_marginals_by_logs<F: Real>(
+fn add_marginals_in_f64<F: Real, S: Simd>(
+    simd: S,
     scores: &[F],
     links: &Links<F>,
     scale: f64,
     nodes: &mut [F],
-    mut pairs: Pairs<F>,
+    pairs: Pairs<F>,
 ) -> f64 {
     let (labels, stride, tokens) = (links.labels, links.stride, scores.len() / links.stride);
-    let score = |token: usize, label: usize| scores[token * stride + label].to_f64();
-    let link = |token: usize, from: usize, to: usize| {
-        links.scores(token)[from * stride + to].to_f64() + score(token, to)
-    };
-    let (mut alphas, mut betas) =
-        (vec![vec![0.0; labels]; tokens], vec![vec![0.0; labels]; tokens]);
-    alphas[0] = (0..labels).map(|label| score(0, label)).collect();
-    for (token, back) in (1..tokens).zip((0..tokens - 1).rev()) {
-        for label in 0..labels {
-            alphas[token][label] = log_sum_exp(
-                (0..labels).map(|from| alphas[token - 1][from] + link(token, from, label)),
-            );
-            betas[back][label] =
-                log_sum_exp((0..labels).map(|to| link(back + 1, label, to) + betas[back + 1][to]));
-        }
+    let (links, width) = (links.widened(), f64::padded(labels * labels));
+    // The padding of narrower floats is at least as long.
+    let scores = scores.chunks_exact(stride).flat_map(|row| &row[..links.stride]);
+    let scores = Vec::from_iter(scores.map(|score| score.to_f64()));
+    let has_rows = pairs.as_ref().is_some_and(|(_, rows)| !rows.is_empty());
+    let (mut own_nodes, mut own_sums) = (vec![0.0; scores.len()], PairSums::new(labels));
+    let mut own_rows = vec![0.0; if has_rows { tokens * width } else { 0 }];
+    let own_pairs = Some((&mut own_sums, &mut own_rows[..]));
+    let log_partition =
+        Lattice::default().add_marginals(simd, &scores, &links, scale, &mut own_nodes, own_pairs);
+
+    for (row, own) in nodes.chunks_exact_mut(stride).zip(own_nodes.chunks_exact(links.stride)) {
+        row.iter_mut().zip(own).for_each(|(sum, &own)| *sum += F::from_f64(own));
     }
-    let log_partition = log_sum_exp(alphas[tokens - 1].iter().copied());
-    // Rounding in huge scores can leave a log probability above zero.
-    let share = |log_mass: f64| scale * (log_mass - log_partition).min(0.0).exp();
-    for (token, label) in (0..tokens).flat_map(|token| (0..labels).map(move |label| (token, label)))
-    {
-        nodes[token * stride + label] +=
-            F::from_f64(share(alphas[token][label] + betas[token][label]));
-        if let Some((sums, rows)) = pairs.as_mut().filter(|_| token > 0) {
-            for (from, alpha) in alphas[token - 1].iter().enumerate() {
-                sums.add(
-                    rows,
-                    token,
-                    from * labels + label,
-                    share(alpha + link(token, from, label) + betas[token][label]),
-                );
-            }
+    if let Some((sums, rows)) = pairs {
+        let totals = own_sums.finish(&links);
+        for (token, own) in own_rows.chunks_exact(width).enumerate().chain([(0, &totals[..])]) {
+            let own = own.iter().take(labels * labels).enumerate();
+            own.for_each(|(pair, &value)| sums.add(rows, token, pair, value));
         }
     }
     log_partition

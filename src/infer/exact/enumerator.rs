@@ -12,8 +12,8 @@ use super::blocks::{Block, Component, Cursor, LANE_ATOMS, LEAST_BLOCKS, histogra
 use super::sums::{Extra, Sums};
 use crate::infer::network::Network;
 use crate::infer::worlds::Batches;
+use crate::math::cholesky::cholesky;
 use crate::math::lanes::{LANES, vectorized};
-use crate::math::linear::cholesky;
 use crate::math::random::Key;
 use crate::math::{Basis, Curvature, block_length};
 
@@ -96,7 +96,7 @@ impl Enumerator {
             class.charge(copies * mean, violations);
         }
         if let Some(curvature) = curvature {
-            curvature.add_factor(&self.basis, cholesky(&(sums.class_covariance() * copies)));
+            curvature.add_factor(&self.basis, cholesky(sums.class_covariance() * copies));
         }
         copies * sums.log_partition()
     }

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use crate::infer::graph::{CliqueTree, FactorGraph};
 use crate::infer::literal::Literal;
 use crate::infer::network::{Class, Constraint, Network, feature_basis};
-use crate::math::linear::cholesky;
+use crate::math::cholesky::cholesky;
 use crate::math::random::Key;
 use crate::math::{Basis, Curvature, Rows};
 
@@ -106,7 +106,7 @@ impl ClauseTree {
             let (used, along) =
                 (self.network.weights_used(), distribution.covariances(&mut marginals));
             let covariance = self.covariance(&used, &marginals, along) * copies;
-            curvature.add_factor(&feature_basis(&used), cholesky(&covariance));
+            curvature.add_factor(&feature_basis(&used), cholesky(covariance));
         } else {
             distribution.marginals(&mut marginals);
         }

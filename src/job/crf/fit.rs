@@ -6,7 +6,7 @@ use crate::crf::Centring;
 use crate::error::Result;
 use crate::infer::Diagnostics;
 use crate::job::log::Log;
-use crate::job::optimize::{Minimum, by_lbfgs};
+use crate::job::optimize::{Minimum, Renewal, by_lbfgs};
 use crate::job::passes::{Validator, by_descent};
 use crate::job::settings::{Job, Optimizer};
 use crate::math::linear::dot;
@@ -89,17 +89,22 @@ fn exactly(
     log: &mut Log,
 ) -> Minimum {
     let Problem { field, training, penalty } = problem;
-    let mut loss: Box<dyn Objective> =
-        if tolerance >= SINGLE_PRECISION_TOLERANCE && training.suits_single_precision() {
-            Box::new(training.loss::<f32>(field))
-        } else {
-            Box::new(training.loss::<f64>(field))
-        };
+    // With no penalty, weights drift too far apart for `f32`.
+    let is_rough = tolerance >= SINGLE_PRECISION_TOLERANCE && !penalty.is_zero();
+    let mut loss: Box<dyn Objective> = if is_rough && training.suits_single_precision() {
+        Box::new(training.loss::<f32>(field))
+    } else {
+        Box::new(training.loss::<f64>(field))
+    };
     // Ten iterations gain about as much as remains. On small data, further ones cost nothing.
     let progress = tolerance / if training.is_small() { 100.0 } else { 2.0 };
     let stopping = (*penalty, Tolerance { gradient: tolerance, progress }, limit);
-    let mut minimum =
-        by_lbfgs(loss.as_mut(), start, stopping, (|_, _| training.diagonal(field), false), log);
+    let guess = training.diagonal(field);
+    let find =
+        |_: &mut _, weights: &[f64]| training.preconditioner(field, weights, &guess, *penalty);
+    // Any sooner, and the curvature is not yet like that at the optimum.
+    let renewal = Renewal { first: 24, growth: 4, find };
+    let mut minimum = by_lbfgs(loss.as_mut(), start, stopping, |_, _| guess.clone(), renewal, log);
     // At a finite optimum, doubling every weight makes things worse.
     if penalty.is_zero()
         && minimum.stop_reason.converged()

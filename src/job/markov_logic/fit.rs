@@ -10,7 +10,7 @@ use crate::cluster::to_bytes;
 use crate::error::Result;
 use crate::infer::Method;
 use crate::job::log::Log;
-use crate::job::optimize::{Minimum, by_lbfgs, by_newton};
+use crate::job::optimize::{Minimum, Renewal, by_lbfgs, by_newton};
 use crate::job::passes::{Validator, by_descent};
 use crate::job::settings::Optimizer;
 use crate::math::linear::add_scaled;
@@ -224,13 +224,13 @@ fn exactly(
     log: &mut Log,
 ) -> Minimum {
     let tolerance = Tolerance { gradient: tolerance, progress: tolerance * tolerance };
-    by_lbfgs(
-        loss,
-        start,
-        (penalty, tolerance, limit),
-        (|loss, weights| loss.expand(weights).curvature.diagonal(), true),
-        log,
-    )
+    let find = |loss: &mut _, weights: &[f64]| Some(diagonal(loss, weights).into());
+    let renewal = Renewal { first: 8, growth: 2, find };
+    by_lbfgs(loss, start, (penalty, tolerance, limit), diagonal, renewal, log)
+}
+
+fn diagonal(loss: &mut (impl SecondOrder + ?Sized), weights: &[f64]) -> Vec<f64> {
+    loss.expand(weights).curvature.diagonal()
 }
 
 /// A weight that the data does not determine, such as either of two equal rules', has no error.
