@@ -26,6 +26,8 @@ use crate::math::random::Key;
 const RESTARTS: [(f64, f64); 4] = [(0.0, 0.1), (0.0, 1.0), (0.5, 1.0), (1.0, 0.3)];
 /// A restart works in rounds that each visit a literal at most this often.
 const ROUND_PASSES: f64 = 300.0;
+/// The restarts begin far apart. If this share of the work brings all to one world, they stop there.
+const TRIAL_SHARE: f64 = 0.02;
 /// The walk's first temperature, as a share of the mean cost of a flip.
 const WALK_HEAT: f64 = 0.3;
 /// Annealing's last temperature, as a share of the first.
@@ -39,26 +41,25 @@ const REPAIR_BITS: u32 = 8;
 /// A step looks at this many rows for an unhappy one.
 const TRIES: usize = 32;
 
-/// A world that no change of one site improves. Each restart visits each literal about `passes` times.
+/// A world that no change of one site improves. Each restart visits each literal up to about
+/// `passes` times.
 pub(super) fn search(landscape: &Landscape, passes: f64, key: Key) -> Vec<bool> {
     let network = &landscape.network;
     if network.clauses.len() == 0 {
         return vec![false; network.atom_count];
     }
-    let rounds = (passes / ROUND_PASSES).ceil();
-    let budget = passes / rounds * (network.atom_count + network.clauses.items().len()) as f64;
-    let restart = |(index, (density, heat)): (usize, (f64, f64))| {
-        let mut walk = Walk::new(landscape, density, key.child(index as u64));
-        walk.descend();
-        for _ in 0..rounds as u64 {
-            let earlier = walk.state.world.clone();
-            walk.anneal(heat, (ANNEALING * budget) as u64);
-            walk.wander(((1.0 - ANNEALING) * budget) as u64);
-            walk.merge(&earlier);
+    let pass = (network.atom_count + network.clauses.items().len()) as f64;
+    let begin = |(index, (density, _))| Walk::new(landscape, density, key.child(index as u64));
+    let mut walks: Vec<Walk> = RESTARTS.into_par_iter().enumerate().map(begin).collect();
+    for passes in [TRIAL_SHARE * passes, (1.0 - TRIAL_SHARE) * passes] {
+        let rounds = (passes / ROUND_PASSES).ceil();
+        walks.par_iter_mut().zip(RESTARTS).for_each(|(walk, (_, heat))| {
+            (0..rounds as u64).for_each(|_| walk.round(heat, passes / rounds * pass));
+        });
+        if walks.iter().all(|walk| walk.state.world == walks[0].state.world) {
+            break;
         }
-        walk
-    };
-    let mut walks: Vec<Walk> = RESTARTS.into_par_iter().enumerate().map(restart).collect();
+    }
     walks.sort_by_key(|walk| walk.state.cost);
     let mut best = walks.remove(0);
     walks.iter().for_each(|other| best.merge(&other.state.world));
@@ -94,6 +95,15 @@ impl<'a> Walk<'a> {
         }
         let pinned = vec![false; landscape.sites.len()];
         Self { landscape, state, generator, trail: Vec::new(), pinned, candidates: Vec::new() }
+    }
+
+    /// Visits about `budget` literals, and ends no worse than it began.
+    fn round(&mut self, heat: f64, budget: f64) {
+        self.descend();
+        let earlier = self.state.world.clone();
+        self.anneal(heat, (ANNEALING * budget) as u64);
+        self.wander(((1.0 - ANNEALING) * budget) as u64);
+        self.merge(&earlier);
     }
 
     fn flip(&mut self, atom: usize) {
