@@ -1,7 +1,8 @@
 //! What chains record for training: statistics of which the features are linear functions.
 //!
-//! These are the features themselves or, where that makes them fewer, the violated clauses of each
-//! class. A page with a weight for each of its words has one class, but a hundred features.
+//! These are the features themselves or, where those are many and the classes not far more, the
+//! violated clauses of each class. A page with a weight for each of its words has one class, but a
+//! hundred features.
 
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
@@ -31,7 +32,7 @@ impl Counter {
     pub fn new(network: &Network) -> Self {
         let (weights, classes) = (network.weights_used(), &network.classes);
         let mut charges = Rows::default();
-        let basis = if weights.len() > DENSE_LIMIT.max(classes.len()) {
+        let basis = if weights.len() > DENSE_LIMIT.max(classes.len() / 2) {
             (0..classes.len() as u32).for_each(|class| charges.push([(class, 1.0)]));
             network.class_basis()
         } else {
