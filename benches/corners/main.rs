@@ -103,6 +103,11 @@ fn commands(name: &str, make: Maker, tasks: &[&str]) -> Result<()> {
             [0, 1, 2].map(|size| found[size].0),
             &format!("{:7.0}{:7.1}x", found[2].1, found[2].1 / found[1].1),
         );
+        // How long chains must run depends on the weights, so graphs of every size share one model.
+        if name.starts_with("graph") && *task == "train" {
+            let model = |size: usize| jobs[size].0.path().join("run/model.bin");
+            (0..2).try_for_each(|size| fs::copy(model(2), model(size)).map(drop))?;
+        }
     }
     Ok(())
 }
