@@ -82,6 +82,8 @@ fn each_format_has_its_own_form_of_explanation() {
     let folder = model("chain-crf", "data.crfsuite", "B\tw\\:1\n\nA\tv\n", "w:1,B,,1\n", &[]);
     let output = folder.run("predict --model run data.crfsuite --explain --nbest 2", 0).0;
     assert_mentions(&output, &["B\tw\\:1\tvs(A):1.000000\twhy(w\\:1):1.000000\n", "A\tw\\:1\n"]);
+    let (_, error) = folder.run("predict --model run --explain 3 data.crfsuite", 2);
+    assert_mentions(&error, &["--explain=3"]);
 }
 
 #[test]

@@ -45,6 +45,13 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(mut self, display: &Display) -> Result<()> {
+        let is_count = |input: &&PathBuf| {
+            input.to_str().is_some_and(|text| text.parse::<usize>().is_ok()) && !input.exists()
+        };
+        if let (Some(None), Some(count)) = (self.explain, self.inputs.iter().find(is_count)) {
+            let message = format!("write the number of reasons as in --explain={}", count.display());
+            usage(Usage::InvalidValue, &message);
+        }
         let (model, inference) = self.model.open_under(&self.scheme)?;
         if let Model::MarkovLogic(_) = model {
             self.inputs = Source::files_at(&self.inputs)?;
