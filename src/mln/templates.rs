@@ -8,10 +8,10 @@ use super::syntax::{Formula, TermKind};
 use crate::error::Result;
 use crate::memory;
 
-/// The most copies that one rule may stand for.
+/// The most rules that a program may have once its templates are copied.
 const MOST_COPIES: u64 = 2_000_000;
-/// About the least that a copy takes, once it is compiled and planned.
-const BYTES_PER_COPY: u64 = 2000;
+/// What a copy of a short rule takes in training, with a margin.
+const BYTES_PER_COPY: u64 = 5000;
 
 /// The name and type of each variable that has a `+` anywhere in the rule.
 pub(super) fn marked_variables(rule: &Rule) -> Vec<&(String, usize)> {
@@ -24,8 +24,9 @@ pub(super) fn marked_variables(rule: &Rule) -> Vec<&(String, usize)> {
     rule.variables.iter().filter(|(name, _)| marked.contains(name)).collect()
 }
 
-/// A template's copies, or `None` for a plain rule. `domains` has the constants of each type.
-pub(super) fn expand(rule: &Rule, domains: &[Domain]) -> Result<Option<Vec<Written>>> {
+/// A template's copies, or `None` for a plain rule. `domains` has the constants of each type, and
+/// there are `earlier` rules before it.
+pub(super) fn expand(rule: &Rule, domains: &[Domain], earlier: usize) -> Result<Option<Vec<Written>>> {
     let mut formula = separated(&rule.written.formula);
     let mut stars = 0;
     formula.visit(&mut |part| stars += usize::from(matches!(part, Formula::EitherSign(_))));
@@ -51,8 +52,7 @@ pub(super) fn expand(rule: &Rule, domains: &[Domain]) -> Result<Option<Vec<Writt
         return Err(rule.place().error(cause, "give facts that name some, or remove the rule"));
     }
     let most = MOST_COPIES.min(memory::limit() / BYTES_PER_COPY);
-    if copies > most as f64 {
-        let cause = format!("this rule stands for {copies:.1e} rules, and the limit is {most}");
+    if copies + earlier as f64 > most as f64 { let cause = format!("this rule stands for {copies:.1e} rules, and the limit is {most} in all");
         return Err(rule
             .place()
             .error(cause, "mark fewer variables with `+`, and fewer atoms with `*`"));

@@ -49,7 +49,10 @@ fn formulas() {
                 + &")".repeat(25),
             "too intricate",
         ),
-        ("u = {1, ..., 10000001}".into(), "more than 10000000 integers"),
+        ("u = {1, ..., 10000001}".into(), "constants to more than 1024000"),
+("u = {1, ..., 9, 100, ..., 1024095}".into(), "constants to more than 1024000"),
+(joined(129, " v ", |at| format!("R(x{at},y{at})")), "more than 256 variables"),
+("2e12 P(x)".into(), "weight is too large"),
         (joined(21, " v ", |_| "*P(x)".into()), "stands for 2.1e6 rules"),
     ];
     for (rule, cause) in cases {
@@ -63,6 +66,39 @@ fn formulas() {
         let folder = Folder::with_job(&format!("P(t)\n{rule}\n"), "P(A)");
         refused(&folder, "--set model.semantics=alchemy", &["rules.mln:2:", "1000 clauses"]);
     }
+}
+
+#[test]
+fn copies_count_over_all_rules() {
+    let folder = Folder::with_job("t = {1, ..., 280}\nR(t,t)\nR(+x,x)\nR(+x,+y)\nR(+y,+x)\n", "R(1,1)");
+    refused(&folder, "", &["rules.mln:5:", "81920 in all"]);
+}
+
+#[test]
+fn exact_methods_and_wide_quantifiers() {
+    let folder = Folder::with_job("t = {1, ..., 37}\nP(t)\nP(x) => P(y)\n", "P(1)");
+    refused(&folder, "--set inference.method=enumerate", &["at most 36"]);
+    refused(&folder, "--set inference.method=clique-tree", &["16777216 cells"]);
+    let folder = Folder::with_job("t = {1, ..., 2000}\nR(t,t)\nEXIST x,y R(x,y)\n", "R(1,1)");
+    refused(&folder, "", &["rules.mln:3:", "ground clauses need more"]);
+}
+
+#[test]
+fn settings_values_and_templates() {
+    let folder = Folder::with_crf("chain-crf", "data.txt", "a A\nb B\n");
+    let values = joined(101, ",", |at| at.to_string());
+    let grid = format!("--set sweep.train.l1=[{values}] --set sweep.train.l2=[{values}]");
+    refused(&folder, &grid, &["more than 10000 trials"]);
+    refused(&folder, "--set image.rows=513 --set image.columns=2", &["image.rows", "512"]);
+    for (template, cause) in
+        [("U:%x[32768,0]".into(), "32767"), (format!("U:%m[0,0,\"{}\"]", "a".repeat(257)), "256")]
+    {
+        folder.write("template", template);
+        refused(&folder, "--set model.template=template", &["template:1:", cause]);
+    }
+    refused(&Folder::with_crf("logistic", "data.csv", "x,label\n2e15,a\n1,b"), "", &["1e15"]);
+    let deep = format!(r#"{{"features": [{}]}}"#, r#"{"a":"#.repeat(100_000));
+    refused(&Folder::with_crf("chain-crf", "data.jsonl", &deep), "", &["data.jsonl:1", "recursion"]);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::crf::corpus::{NODES, PAIRS};
 use crate::error::{Error, Result};
 use crate::source::{Source, line_breaks};
 
-const MACROS: &str = "write %x[row,column], %t[row,column,\"pattern\"] or %m[row,column,\"pattern\"], as in %x[-1,0]";
+const MACROS: &str = "write %x[row,column], %t[row,column,\"pattern\"] or %m[row,column,\"pattern\"], as in %x[-1,0], with rows up to 32767";
 const PATTERNS: &str = r"use characters, `.`, \a \d \w \l \u \p \s, `?`, `*`, `^` and `$`; a backslash makes any other sign literal";
 
 /// A sentence's cells, token after token.

@@ -4,13 +4,15 @@ use foldhash::HashSet;
 
 use super::Program;
 use crate::error::{Error, Result};
+use crate::memory;
 use crate::mln::rule::Rule;
 use crate::mln::schema::{Predicate, Schema, intern};
 use crate::mln::syntax::{Atom, Member, TermKind};
 use crate::source::{Place, Source};
 
-/// The most integers that one range may hold.
-const LONGEST_RANGE: u64 = 10_000_000;
+/// Ranges may not bring the declared constants past this many, or past what memory holds.
+const MOST_DECLARED: u64 = 10_000_000;
+const BYTES_PER_CONSTANT: u64 = 400;
 
 impl Program {
     pub(super) fn add_constants(
@@ -20,6 +22,8 @@ impl Program {
         source: &Source,
         offset: usize,
     ) -> Result<()> {
+        let most = MOST_DECLARED.min(memory::limit() / BYTES_PER_CONSTANT);
+        let mut count: u64 = self.schema.types.values().map(|domain| domain.len() as u64).sum();
         let kind = self.schema.declare_type(name);
         let (domain, declared) =
             (&mut self.schema.types[kind], self.declared.entry(kind).or_default());
@@ -31,14 +35,15 @@ impl Program {
         for member in members {
             match member {
                 Member::Constant(constant) => add(&constant),
-                Member::Range(range) if range.end().abs_diff(*range.start()) < LONGEST_RANGE => {
+                Member::Range(range) => {
+                    let length = range.end().abs_diff(*range.start()).saturating_add(1);
+                    count = count.saturating_add(length);
+                    if count > most {
+                        let cause = format!("this range brings the constants to more than {most}");
+                        let remedy = "leave it out: constants also come from the facts";
+                        return Err(source.place(offset).error(cause, remedy));
+                    }
                     range.for_each(|number| add(&number.to_string()));
-                }
-                Member::Range(_) => {
-                    let cause = format!("this range has more than {LONGEST_RANGE} integers");
-                    return Err(source
-                        .place(offset)
-                        .error(cause, "leave it out: constants also come from the facts"));
                 }
             }
         }

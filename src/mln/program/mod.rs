@@ -159,7 +159,7 @@ impl Program {
             domain.extend(worlds.iter().flat_map(|world| world.domains[kind].iter().cloned()));
         }
         for rule in std::mem::take(&mut self.rules) {
-            match templates::expand(&rule, &domains)? {
+            match templates::expand(&rule, &domains, self.rules.len())? {
                 None => self.rules.push(rule),
                 Some(copies) => {
                     for copy in copies {
