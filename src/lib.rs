@@ -31,6 +31,7 @@ mod job;
 mod math;
 mod memory;
 mod mln;
+mod names;
 mod optim;
 mod report;
 mod source;

@@ -6,10 +6,10 @@
 
 use std::ops::Range;
 
-use super::names::Names;
 use crate::infer::Diagnostics;
 use crate::math::Rows;
 use crate::math::real::Real;
+use crate::names::Names;
 
 /// The layer of indicators. Layer `k >= 1` holds the sites of `k` nodes.
 pub(crate) const INDICATORS: usize = 0;
@@ -117,7 +117,7 @@ impl Corpus {
     /// score nothing, and the model has no table of their labellings.
     pub(super) fn drop_unweighted(&mut self, model: &Vocabulary) {
         for (layer, names) in self.layers.iter_mut().zip(&model.features).skip(PAIRS) {
-            if names.len() == 0 && layer.features.len() > 0 {
+            if names.is_empty() && layer.features.len() > 0 {
                 *layer = Layer { ends: vec![0; self.weights.len()], ..Layer::default() };
             }
         }

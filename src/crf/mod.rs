@@ -12,7 +12,7 @@ mod input;
 mod interchange;
 mod listing;
 mod loss;
-mod names;
+
 mod pixels;
 mod renumbering;
 mod sampler;
@@ -33,7 +33,7 @@ pub(crate) use input::{Annotator, Categorical, Format, Kind, Recipe};
 pub use input::{Feature, InputSettings, Instance, Token};
 pub(crate) use interchange::CRFSUITE_MAGIC;
 pub(crate) use listing::PairWeight;
-pub(crate) use names::Names;
+
 pub(crate) use pixels::{Image, Pixels};
 pub use scheme::Scheme;
 pub(crate) use selection::{BYTES_PER_WEIGHT, NamedWeight, Selection};

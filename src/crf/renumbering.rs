@@ -1,8 +1,8 @@
 //! Numbers a part of a corpus as reading it from a file of its own would.
 
 use super::corpus::{Corpus, Layer, PLACEHOLDERS, Vocabulary};
-use super::names::Names;
 use crate::math::Rows;
+use crate::names::Names;
 
 impl Corpus {
     /// As training data: with a vocabulary of just the names that it uses, by first appearance.

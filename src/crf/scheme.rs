@@ -3,8 +3,8 @@
 use std::str::FromStr;
 
 use super::corpus::Corpus;
-use super::names::Names;
 use crate::error::{Error, Result};
+use crate::names::Names;
 
 /// How labels such as `B-NP` mark the chunks of a sequence. `O` is outside any chunk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,10 +6,10 @@ use rayon::prelude::*;
 
 use super::corpus::{Corpus, Layer, NODES, PAIRS, Vocabulary};
 use super::input::Kind;
-use super::names::Names;
 use super::shape::{Shape, Table, WORD};
 use crate::error::{Error, Result};
 use crate::memory;
+use crate::names::Names;
 
 /// The most joint labellings of one site, so also the square of the most labels in a chain.
 pub(super) const WIDEST_SITE: usize = 1 << 24;

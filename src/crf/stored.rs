@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::corpus::{PAIRS, Vocabulary};
 use super::field::Field;
 use super::input::{Kind, Recipe};
-use super::names::Names;
 use super::shape::{Shape, Table, WORD};
+use crate::names::Names;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct StoredField<'a> {

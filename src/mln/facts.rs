@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::program::Program;
-use super::schema::{Domain, Schema, intern};
+use super::schema::{Domain, Schema};
 
 /// The listed atoms of one predicate, each once.
 #[derive(Clone, Debug, Default)]
@@ -45,7 +45,7 @@ impl World {
             constants.iter().zip(&schema.predicates[predicate].types).enumerate()
         {
             name.push(if position == 0 { '(' } else { ',' });
-            name += &self.domains[kind][constant as usize];
+            name += self.domains[kind].name(constant as usize);
         }
         name + ")"
     }
@@ -63,7 +63,7 @@ impl World {
                 if declared.is_function
                     && let Some(&value) = constants.split_off_last()
                 {
-                    text += &self.domains[declared.types[constants.len()]][value as usize];
+                    text += self.domains[declared.types[constants.len()]].name(value as usize);
                     text += " = ";
                 }
                 text += &self.atom_name(schema, predicate, constants);
@@ -88,7 +88,7 @@ impl World {
     /// Adds the constants that the schema has gained since this world was read.
     pub(super) fn adopt_constants(&mut self, schema: &Schema) {
         for (domain, constants) in self.domains.iter_mut().zip(schema.types.values()) {
-            constants.iter().for_each(|constant| _ = intern(domain, constant));
+            domain.extend(constants.iter());
         }
     }
 }

@@ -7,7 +7,7 @@
 //! Where the data is complete the second sum has one term, and the gradient is `v(data) - E[v]`,
 //! which is `E[n] - n(data)` in true groundings. The Hessian is then the covariance of `v`.
 
-use super::ground::Names;
+use super::ground::Naming;
 use crate::cluster::to_bytes;
 use crate::error::Result;
 use crate::infer::{Diagnostics, Effort, Engine, Layout, Method, Network, Obstacle, Subnetwork};
@@ -33,19 +33,19 @@ pub(crate) struct Likelihood {
 }
 
 impl Likelihood {
-    pub fn new(names: Names, method: Method, key: Key) -> Result<Self> {
+    pub fn new(names: Naming, method: Method, key: Key) -> Result<Self> {
         let network = &names.grounding.network;
         Self::over(names, network, &Vec::from_iter(0..network.atom_count as u32), method, key)
     }
 
     /// The terms of the loss that belong to some of the components.
-    pub fn of_part(names: Names, part: &Subnetwork, method: Method, key: Key) -> Result<Self> {
+    pub fn of_part(names: Naming, part: &Subnetwork, method: Method, key: Key) -> Result<Self> {
         Self::over(names, &part.network, &part.atoms, method, key)
     }
 
     /// `atoms` gives the grounding's number for each of the network's atoms.
     fn over(
-        names: Names,
+        names: Naming,
         network: &Network,
         atoms: &[u32],
         method: Method,

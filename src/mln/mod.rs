@@ -20,7 +20,7 @@ mod warnings;
 pub use assertions::Facts;
 pub use clauses::Semantics;
 pub(crate) use facts::World;
-pub(crate) use ground::{Grounding, Labels, Names, Scope};
+pub(crate) use ground::{Grounding, Labels, Naming, Scope};
 pub(crate) use include::included_files;
 pub(crate) use likelihood::Likelihood;
 pub(crate) use program::Program;

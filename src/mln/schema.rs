@@ -1,10 +1,11 @@
 //! The types, constants and predicates that a program declares.
 
 use foldhash::fast::FixedState;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 
 use super::syntax::Atom;
 use crate::error::{Result, suggestion};
+use crate::names::Names;
 use crate::source::Place;
 
 /// Alchemy's functions and predicates on text, and its other names for operators.
@@ -23,13 +24,7 @@ const UNSUPPORTED: [&str; 11] = [
 ];
 
 /// The constants of one type, numbered in order of first appearance.
-pub(crate) type Domain = IndexSet<Box<str>, FixedState>;
-
-/// The number of a constant, which joins the domain if it is new.
-#[inline]
-pub(super) fn intern(domain: &mut Domain, name: &str) -> u32 {
-    domain.get_index_of(name).unwrap_or_else(|| domain.insert_full(name.into()).0) as u32
-}
+pub(crate) type Domain = Names;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Predicate {

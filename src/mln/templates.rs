@@ -26,7 +26,11 @@ pub(super) fn marked_variables(rule: &Rule) -> Vec<&(String, usize)> {
 
 /// A template's copies, or `None` for a plain rule. `domains` has the constants of each type, and
 /// there are `earlier` rules before it.
-pub(super) fn expand(rule: &Rule, domains: &[Domain], earlier: usize) -> Result<Option<Vec<Written>>> {
+pub(super) fn expand(
+    rule: &Rule,
+    domains: &[Domain],
+    earlier: usize,
+) -> Result<Option<Vec<Written>>> {
     let mut formula = separated(&rule.written.formula);
     let mut stars = 0;
     formula.visit(&mut |part| stars += usize::from(matches!(part, Formula::EitherSign(_))));
@@ -52,7 +56,9 @@ pub(super) fn expand(rule: &Rule, domains: &[Domain], earlier: usize) -> Result<
         return Err(rule.place().error(cause, "give facts that name some, or remove the rule"));
     }
     let most = MOST_COPIES.min(memory::limit() / BYTES_PER_COPY);
-    if copies + earlier as f64 > most as f64 { let cause = format!("this rule stands for {copies:.1e} rules, and the limit is {most} in all");
+    if copies + earlier as f64 > most as f64 {
+        let cause =
+            format!("this rule stands for {copies:.1e} rules, and the limit is {most} in all");
         return Err(rule
             .place()
             .error(cause, "mark fewer variables with `+`, and fewer atoms with `*`"));
@@ -68,7 +74,7 @@ pub(super) fn expand(rule: &Rule, domains: &[Domain], earlier: usize) -> Result<
                 && let Some(position) = variables.iter().position(|variable| variable.0 == *name)
             {
                 term.kind = TermKind::Constant(
-                    domains[variables[position].1][digits[position]].to_string(),
+                    domains[variables[position].1].name(digits[position]).to_string(),
                 );
             }
         });

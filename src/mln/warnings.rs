@@ -34,7 +34,7 @@ fn new_categories(program: &Program, world: &World) -> Option<String> {
     for (predicate, arguments) in program.rules.iter().flat_map(Rule::atoms) {
         for (position, argument) in arguments.iter().enumerate() {
             named.entry((predicate, position)).or_default().insert(match *argument {
-                Argument::Constant(kind, number) => Some(&schema.types[kind][number as usize]),
+                Argument::Constant(kind, number) => Some(schema.types[kind].name(number as usize)),
                 Argument::Variable(_) => None,
             });
         }
@@ -46,7 +46,7 @@ fn new_categories(program: &Program, world: &World) -> Option<String> {
     for &((predicate, position), ref names) in &named {
         let (types, facts) = (&schema.predicates[predicate].types, &world.facts[predicate]);
         let listed = facts.arguments.iter().skip(position).step_by(types.len());
-        let listed = listed.map(|&constant| &*world.domains[types[position]][constant as usize]);
+        let listed = listed.map(|&constant| world.domains[types[position]].name(constant as usize));
         new.extend(
             listed.filter(|name| !names.contains(&Some(name))).map(|name| (name, predicate)),
         );
@@ -87,17 +87,18 @@ fn constants_in_no_fact(
     for world in worlds {
         for (kind, used) in world.constants_in_facts(schema).into_iter().enumerate() {
             let named = world.domains[kind].iter().zip(used);
-            in_use[kind].extend(named.filter(|(_, used)| *used).map(|(name, _)| &**name));
+            in_use[kind].extend(named.filter(|(_, used)| *used).map(|(name, _)| name));
         }
     }
-    strays
-        .retain(|&(kind, number), _| !in_use[kind].contains(&*schema.types[kind][number as usize]));
+    strays.retain(|&(kind, number), _| {
+        !in_use[kind].contains(schema.types[kind].name(number as usize))
+    });
     let describe = |(&(kind, number), rule): (&(usize, u32), &&Rule)| {
-        let name = &schema.types[kind][number as usize];
+        let name = schema.types[kind].name(number as usize);
         let declared =
             schema.types[kind].iter().zip(0..).filter(|(_, at)| !program.is_undeclared(kind, *at));
         let mut known: Vec<&str> =
-            declared.map(|(name, _)| &**name).chain(in_use[kind].iter().copied()).collect();
+            declared.map(|(name, _)| name).chain(in_use[kind].iter().copied()).collect();
         known.sort_unstable();
         format!(
             "{}: the {} `{name}` is not declared and is in no fact, so the atom that names it never applies in `{}`; {}",

@@ -50,9 +50,9 @@ fn formulas() {
             "too intricate",
         ),
         ("u = {1, ..., 10000001}".into(), "constants to more than 1024000"),
-("u = {1, ..., 9, 100, ..., 1024095}".into(), "constants to more than 1024000"),
-(joined(129, " v ", |at| format!("R(x{at},y{at})")), "more than 256 variables"),
-("2e12 P(x)".into(), "weight is too large"),
+        ("u = {1, ..., 9, 100, ..., 1024095}".into(), "constants to more than 1024000"),
+        (joined(129, " v ", |at| format!("R(x{at},y{at})")), "more than 256 variables"),
+        ("2e12 P(x)".into(), "weight is too large"),
         (joined(21, " v ", |_| "*P(x)".into()), "stands for 2.1e6 rules"),
     ];
     for (rule, cause) in cases {
@@ -70,7 +70,8 @@ fn formulas() {
 
 #[test]
 fn copies_count_over_all_rules() {
-    let folder = Folder::with_job("t = {1, ..., 280}\nR(t,t)\nR(+x,x)\nR(+x,+y)\nR(+y,+x)\n", "R(1,1)");
+    let folder =
+        Folder::with_job("t = {1, ..., 280}\nR(t,t)\nR(+x,x)\nR(+x,+y)\nR(+y,+x)\n", "R(1,1)");
     refused(&folder, "", &["rules.mln:5:", "81920 in all"]);
 }
 
@@ -98,7 +99,11 @@ fn settings_values_and_templates() {
     }
     refused(&Folder::with_crf("logistic", "data.csv", "x,label\n2e15,a\n1,b"), "", &["1e15"]);
     let deep = format!(r#"{{"features": [{}]}}"#, r#"{"a":"#.repeat(100_000));
-    refused(&Folder::with_crf("chain-crf", "data.jsonl", &deep), "", &["data.jsonl:1", "recursion"]);
+    refused(
+        &Folder::with_crf("chain-crf", "data.jsonl", &deep),
+        "",
+        &["data.jsonl:1", "recursion"],
+    );
 }
 
 #[test]

@@ -49,7 +49,8 @@ impl Arguments {
             input.to_str().is_some_and(|text| text.parse::<usize>().is_ok()) && !input.exists()
         };
         if let (Some(None), Some(count)) = (self.explain, self.inputs.iter().find(is_count)) {
-            let message = format!("write the number of reasons as in --explain={}", count.display());
+            let message =
+                format!("write the number of reasons as in --explain={}", count.display());
             usage(Usage::InvalidValue, &message);
         }
         let (model, inference) = self.model.open_under(&self.scheme)?;

@@ -85,7 +85,7 @@ impl<'a> Builder<'a> {
             widen(&mut self.corpus, &mut self.vocabulary, layer + 1);
             return true;
         };
-        known.features.get(layer).is_some_and(|names| names.len() > 0)
+        known.features.get(layer).is_some_and(|names| !names.is_empty())
     }
 
     #[inline]

@@ -2,10 +2,10 @@
 
 use super::builder::{Builder, Purpose, fits, widen};
 use crate::crf::corpus::{Corpus, Layer, Vocabulary};
-use crate::crf::names::Names;
 use crate::error::{Error, Result};
 use crate::math::Rows;
 use crate::memory;
+use crate::names::Names;
 
 /// The corpus may take one of this many parts of memory. Its vectors grow by doubling.
 const MEMORY_PARTS: u64 = 3;

@@ -13,9 +13,9 @@ use super::pieces::{Piece, Pieces, after_last_blank_line, after_last_line};
 use super::template::Template;
 use super::{columns, conllu, crfsuite, csv, jsonl};
 use crate::crf::corpus::{Corpus, Vocabulary};
-use crate::crf::names::Names;
 use crate::delimited::SAMPLE;
 use crate::error::{Error, Result};
+use crate::names::Names;
 use crate::source::Source;
 
 /// Stored in the model, together with what reading the training data has shown.

@@ -10,7 +10,7 @@ use super::crfsuite;
 use super::format::Kind;
 use super::pieces::{Piece, ending, is_blank};
 use crate::crf::corpus::{Corpus, Explanation, Predictions};
-use crate::crf::names::Names;
+use crate::names::Names;
 
 /// A labelling's rank, counted from 1, and its probability.
 type Rank = Option<(usize, f64)>;

@@ -5,11 +5,11 @@ use super::{CHUNK_HEADER_BYTES, RECORD_BYTES, Record, STATE, TRANSITION, TYPE, V
 use crate::crf::corpus::{NODES, PAIRS, Vocabulary};
 use crate::crf::field::Field;
 use crate::crf::input::{Categorical, Format, Kind, Recipe};
-use crate::crf::names::Names;
 use crate::crf::selection::{WIDEST_SITE, check_size};
 use crate::crf::shape::{Shape, Table, WORD};
 use crate::error::{Error, Result};
 use crate::math::LARGEST_WEIGHT;
+use crate::names::Names;
 
 fn damaged() -> Error {
     Error::input("this CRFsuite model is cut short or damaged", "copy it again, or train again")

@@ -3,7 +3,7 @@
 use super::fit::fit;
 use super::held_out::HeldOut;
 use super::problem::{Inputs, Problem};
-use crate::crf::{Corpus, Field, Names, Vocabulary};
+use crate::crf::{Corpus, Field, Vocabulary};
 use crate::error::{Error, Result};
 use crate::job::control::Control;
 use crate::job::log::Log;
@@ -11,6 +11,7 @@ use crate::job::progress::{Progress, report_chains};
 use crate::job::results::Scores;
 use crate::job::settings::{FieldSettings, Job, Optimizer};
 use crate::job::split::{Fitted, Folds, Split, others};
+use crate::names::Names;
 use crate::optim::StopReason;
 
 /// The data is held once. Each fit copies its own instances, and chooses its labels, features and

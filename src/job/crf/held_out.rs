@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::crf::{Corpus, Field, Names, Predictions, Request, Solver};
+use crate::crf::{Corpus, Field, Predictions, Request, Solver};
 use crate::error::{Error, Result};
 use crate::infer::Diagnostics;
 use crate::job::progress::{Event, Progress};
 use crate::job::settings::Inference;
 use crate::math::random::Key;
+use crate::names::Names;
 use crate::report::LabelScores;
 use crate::source::folded;
 

@@ -10,7 +10,7 @@ use crate::job::progress::{Event, Progress};
 use crate::job::settings::{Inference, Job, Loss, RuleSettings};
 use crate::math::linear::add_scaled;
 use crate::math::random::Key;
-use crate::mln::{Grounding, Labels, Likelihood, Names, Scope};
+use crate::mln::{Grounding, Labels, Likelihood, Naming, Scope};
 
 pub(in crate::job) fn compare(
     job: &Job,
@@ -31,7 +31,7 @@ pub(in crate::job) fn compare(
     if grounding.query_atoms(roles).next().is_none() {
         return Err(no_query_atoms(&worlds[0], roles.targets));
     }
-    let names = Names { program, worlds, grounding: &grounding };
+    let names = Naming { program, worlds, grounding: &grounding };
     let estimate = |part: &Subnetwork, Inference { method, samples, seed }| {
         let began = Instant::now();
         let mut likelihood = Likelihood::of_part(names, part, method, Key::new(seed).child(0))?;

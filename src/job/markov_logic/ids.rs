@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use indexmap::IndexSet;
 
-use crate::mln::{Mapping, Names, Roles};
+use crate::mln::{Mapping, Naming, Roles};
 use crate::report::{Cell, Table};
 
 /// The first columns of a table of predictions.
@@ -41,7 +41,7 @@ pub(super) fn table_with<'a, Cells: IntoIterator<Item = Cell<'a>>>(
 /// The columns' names, `predicate` first, and a row for each query atom. Predicates share the columns
 /// whose names they share, and leave the others empty.
 pub(super) fn id_columns(
-    names: Names,
+    names: Naming,
     mapping: &Mapping,
     roles: &Roles,
 ) -> (Vec<String>, Vec<Vec<String>>) {

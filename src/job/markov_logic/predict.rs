@@ -12,7 +12,7 @@ use crate::math::linear::dot;
 use crate::math::random::Key;
 use crate::memory;
 use crate::mln::{
-    Grounding, Labels, Names, Program, Reading, Scope, Semantics, World, near_misses,
+    Grounding, Labels, Naming, Program, Reading, Scope, Semantics, World, near_misses,
     stray_constants,
 };
 use crate::report::{AtomScores, Cell, Ranking};
@@ -79,8 +79,8 @@ pub(super) struct Grounded {
 }
 
 impl Grounded {
-    pub fn names(&self) -> Names<'_> {
-        Names { program: &self.program, worlds: &self.worlds, grounding: &self.grounding }
+    pub fn names(&self) -> Naming<'_> {
+        Naming { program: &self.program, worlds: &self.worlds, grounding: &self.grounding }
     }
 
     /// Moves the network into an engine.
@@ -164,7 +164,7 @@ impl MarkovLogic {
     /// Each unknown query atom's name, with its entry in `values`. It warns if there are none.
     pub(super) fn query_values<T: Copy>(
         &self,
-        names: Names,
+        names: Naming,
         values: &[T],
         progress: Progress,
     ) -> Vec<(String, T)> {
@@ -179,7 +179,7 @@ impl MarkovLogic {
     }
 
     /// The id columns and each such atom's cells in them, if the model maps tables.
-    pub(super) fn query_ids(&self, names: Names) -> (Vec<String>, Vec<Vec<String>>) {
+    pub(super) fn query_ids(&self, names: Naming) -> (Vec<String>, Vec<Vec<String>>) {
         if self.mapping.is_empty() {
             return Default::default();
         }

@@ -12,7 +12,7 @@ use crate::job::model_file::StoredNetwork;
 use crate::job::progress::{Event, Progress};
 use crate::job::settings::{Job, RuleSettings};
 use crate::mln::{
-    Grounding, Labels, Mapping, Names, Program, Reading, Role, Roles, Scope, Semantics, Targets,
+    Grounding, Labels, Mapping, Naming, Program, Reading, Role, Roles, Scope, Semantics, Targets,
     World, near_misses, stray_constants,
 };
 use crate::optim::Anchor;
@@ -159,7 +159,7 @@ impl<'a> Problem<'a> {
             Labels::Hidden,
             Scope::Weighted(&none),
         )?;
-        let names = Names { program: &self.program, worlds: &worlds, grounding: &grounding };
+        let names = Naming { program: &self.program, worlds: &worlds, grounding: &grounding };
         Engine::check(&grounding.network).map_err(|obstacle| names.obstacle(&obstacle))?;
         if let Some(world) =
             worlds.first().filter(|_| grounding.query_atoms(&self.roles).next().is_none())

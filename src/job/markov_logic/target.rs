@@ -8,7 +8,7 @@ use crate::infer::Layout;
 use crate::job::progress::{Event, Progress};
 use crate::job::settings::Loss;
 use crate::math::random::Key;
-use crate::mln::{Grounding, Labels, Likelihood, Names, PseudoLikelihood, Scope, Semantics};
+use crate::mln::{Grounding, Labels, Likelihood, Naming, PseudoLikelihood, Scope, Semantics};
 use crate::optim::{Chains, SecondOrder, Share};
 
 pub(super) enum Target {
@@ -67,7 +67,7 @@ impl Target {
         let stream = numbers.start + problem.worlds.len() * job.control.cluster.rank();
         let (key, worlds) =
             (Key::new(job.inference.seed).child(stream as u64), &problem.worlds[numbers]);
-        let names = Names { program, worlds, grounding };
+        let names = Naming { program, worlds, grounding };
         let target = if job.loss == Loss::Likelihood {
             Self::Likelihood(Box::new(Likelihood::new(names, job.inference.method, key)?))
         } else if let Some(world) = grounding.observed_world() {

@@ -29,7 +29,7 @@ pub(super) fn integers(program: &Program, world: &World) -> Result<Vec<Integers>
             };
             if all[kind].values.is_empty() {
                 let values: Vec<i64> =
-                    world.domains[kind].iter().map(|name| value(name)).collect::<Result<_>>()?;
+                    world.domains[kind].iter().map(value).collect::<Result<_>>()?;
                 all[kind] =
                     Integers { constants: values.iter().copied().zip(0..).collect(), values };
             }

@@ -18,7 +18,7 @@ use rayon::prelude::*;
 
 use self::index::Index;
 use self::join::Evidence;
-pub(crate) use self::naming::Names;
+pub(crate) use self::naming::Naming;
 use self::plan::{IndexKinds, Plan};
 use self::query::Query;
 pub(crate) use self::tables::Labels;
@@ -117,8 +117,8 @@ fn prepare<'a>(
     scope: Scope,
 ) -> Result<Prepared<'a>> {
     let constant = |kind: usize, number: u32| {
-        let found = world.domains[kind].get_index_of(&program.schema.types[kind][number as usize]);
-        found.expect("a world has every constant that the rules name") as u32
+        let found = world.domains[kind].find(program.schema.types[kind].name(number as usize));
+        found.expect("a world has every constant that the rules name")
     };
     let (mut plans, mut kinds, mut weights) = (Vec::new(), IndexKinds::default(), 0..);
     for (rule, number) in program.rules.iter().zip(0..) {

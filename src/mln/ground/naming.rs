@@ -14,7 +14,7 @@ const MOST_LISTED: usize = 8;
 
 /// Names the atoms of a grounding of this program on these worlds.
 #[derive(Clone, Copy)]
-pub(crate) struct Names<'a> {
+pub(crate) struct Naming<'a> {
     pub program: &'a Program,
     pub worlds: &'a [World],
     pub grounding: &'a Grounding,
@@ -36,7 +36,7 @@ impl Grounding {
     }
 }
 
-impl<'a> Names<'a> {
+impl<'a> Naming<'a> {
     /// An atom's world, its predicate and its constants.
     fn locate(&self, atom: usize) -> (&World, usize, Vec<u32>) {
         let runs = &self.grounding.runs;
@@ -64,7 +64,8 @@ impl<'a> Names<'a> {
     pub fn ids(&self, atom: usize) -> (&'a str, Vec<String>) {
         let (schema, (world, predicate, constants)) = (&self.program.schema, self.locate(atom));
         let typed = constants.iter().zip(&schema.predicates[predicate].types);
-        let ids = typed.map(|(&constant, &kind)| id_of(&world.domains[kind][constant as usize]));
+        let ids =
+            typed.map(|(&constant, &kind)| id_of(world.domains[kind].name(constant as usize)));
         (schema.predicate_name(predicate), ids.collect())
     }
 

@@ -209,7 +209,7 @@ impl<'a> Task<'a> {
             .filter(|(variable, _)| plan.steps.iter().any(|step| binds(step, *variable)));
         let values: Vec<String> = bound
             .map(|(variable, (name, kind))| {
-                format!("{name} = {}", world.domains[*kind][bindings[variable] as usize])
+                format!("{name} = {}", world.domains[*kind].name(bindings[variable] as usize))
             })
             .collect();
         let witness =

@@ -6,8 +6,9 @@ use super::Program;
 use crate::error::{Error, Result};
 use crate::memory;
 use crate::mln::rule::Rule;
-use crate::mln::schema::{Predicate, Schema, intern};
+use crate::mln::schema::{Predicate, Schema};
 use crate::mln::syntax::{Atom, Member, TermKind};
+use crate::names::Names;
 use crate::source::{Place, Source};
 
 /// Ranges may not bring the declared constants past this many, or past what memory holds.
@@ -28,7 +29,7 @@ impl Program {
         let (domain, declared) =
             (&mut self.schema.types[kind], self.declared.entry(kind).or_default());
         let mut add = |constant: &str| {
-            let number = intern(domain, constant) as usize;
+            let number = domain.intern(constant) as usize;
             declared.resize(domain.len(), false);
             declared[number] = true;
         };
@@ -124,7 +125,7 @@ impl Program {
             HashSet::from_iter(&predicate.types).into_iter().for_each(|&kind| users[kind] += 1);
         }
         let variables = self.rules.iter().flat_map(|rule| &rule.variables).map(|(name, _)| &**name);
-        let terms = variables.chain(types.values().flatten().map(|constant| &**constant));
+        let terms = variables.chain(types.values().flat_map(Names::iter));
         let named_as_terms: HashSet<usize> =
             terms.filter_map(|name| types.get_index_of(name)).collect();
         let is_term = |&kind: &usize| {

@@ -156,7 +156,7 @@ impl Program {
         for (kind, domain) in
             domains.iter_mut().enumerate().filter(|(kind, _)| marked.contains(kind))
         {
-            domain.extend(worlds.iter().flat_map(|world| world.domains[kind].iter().cloned()));
+            domain.extend(worlds.iter().flat_map(|world| world.domains[kind].iter()));
         }
         for rule in std::mem::take(&mut self.rules) {
             match templates::expand(&rule, &domains, self.rules.len())? {

@@ -10,7 +10,7 @@ use hashbrown::hash_table::Entry;
 use crate::error::Result;
 use crate::mln::facts::{Facts, World};
 use crate::mln::include::Includes;
-use crate::mln::schema::{Schema, intern};
+use crate::mln::schema::Schema;
 use crate::source::Source;
 
 /// A fact's position among its predicate's, and where it was first stated.
@@ -64,7 +64,7 @@ impl<'a> Store<'a> {
         }
         let typed = constants.iter().zip(&self.schema.predicates[predicate].types);
         for (constant, &kind) in typed.filter(|(constant, _)| !constant.is_empty()) {
-            intern(&mut self.world.domains[kind], constant);
+            self.world.domains[kind].intern(constant);
         }
         Ok(())
     }
@@ -79,7 +79,7 @@ impl<'a> Store<'a> {
     ) -> Result<()> {
         let Facts { arguments, truths } = &mut self.world.facts[predicate];
         for (constant, &kind) in constants.iter().zip(&self.schema.predicates[predicate].types) {
-            arguments.push(intern(&mut self.world.domains[kind], constant.borrow()));
+            arguments.push(self.world.domains[kind].intern(constant.borrow()));
         }
         let sighting = Sighting { fact: truths.len() as u32, file: file as u32, offset };
         // A function's value is left out, so that two values for the same arguments meet.
@@ -108,7 +108,7 @@ impl<'a> Store<'a> {
         }
         let values = &self.world.domains[self.schema.predicates[predicate].types[arity - 1]];
         let [here, before] = states.map(|state| match state {
-            (_, value) if is_function => &values[value as usize],
+            (_, value) if is_function => values.name(value as usize),
             (Some(true), _) => "true",
             (Some(false), _) => "false",
             (None, _) => "unknown",

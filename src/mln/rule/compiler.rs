@@ -10,7 +10,7 @@ use super::arithmetic::{Expression, Operator, Relation, integer};
 use super::cubes::{Cube, Logic};
 use super::{Argument, Quantifier, Test, joins};
 use crate::error::{Error, Result};
-use crate::mln::schema::{Schema, intern};
+use crate::mln::schema::Schema;
 use crate::mln::syntax::{Atom, Comparison, Formula, Term, TermKind};
 use crate::source::{Place, Source};
 
@@ -142,7 +142,7 @@ impl<'a> Compiler<'a> {
 
     fn argument(&mut self, term: &Term, kind: usize) -> Result<Argument> {
         if let TermKind::Constant(name) = &term.kind {
-            return Ok(Argument::Constant(kind, intern(&mut self.schema.types[kind], name)));
+            return Ok(Argument::Constant(kind, self.schema.types[kind].intern(name)));
         } else if let Some(variable) = self.as_variable(term)? {
             return Ok(Argument::Variable(variable));
         }

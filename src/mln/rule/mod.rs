@@ -122,8 +122,11 @@ impl Rule {
         let variables = variables::types(&mut formula, schema, &written.source)?;
         let too_intricate = || too_intricate(written.source.place(written.offset));
         if variables.len() > MOST_TESTS {
- let cause = format!("this formula has more than {MOST_TESTS} variables");
- return Err(written.source.place(written.offset).error(cause, "split it into several rules"));
+            let cause = format!("this formula has more than {MOST_TESTS} variables");
+            return Err(written
+                .source
+                .place(written.offset)
+                .error(cause, "split it into several rules"));
         }
         let mut compiler = Compiler::new(&written.source, schema, variables.into_iter().collect());
         let logic = compiler.lower(&formula)?;

@@ -69,7 +69,7 @@ pub(crate) fn near_misses(program: &Program, world: &World) -> Option<String> {
             continue;
         }
         let mut known: HashMap<_, _> = named.iter().map(|name| (plain(name), name)).collect();
-        for other in domain.iter().filter(|other| !named.contains(*other)) {
+        for other in domain.iter().filter(|other| named.find(other).is_none()) {
             match known.entry(plain(other)) {
                 Entry::Occupied(earlier) => misses.push((other, *earlier.get())),
                 Entry::Vacant(free) if is_category => _ = free.insert(other),

@@ -42,6 +42,10 @@ impl Names {
         Some(names)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
     pub fn len(&self) -> usize {
         self.ends.len()
     }
@@ -80,11 +84,17 @@ impl Names {
     }
 }
 
+impl<'a> Extend<&'a str> for Names {
+    fn extend<I: IntoIterator<Item = &'a str>>(&mut self, names: I) {
+        names.into_iter().for_each(|name| _ = self.intern(name));
+    }
+}
+
 impl<'a> FromIterator<&'a str> for Names {
     fn from_iter<I: IntoIterator<Item = &'a str>>(names: I) -> Self {
         let names = names.into_iter();
         let mut all = Self::with_capacity(names.size_hint().0);
-        names.for_each(|name| _ = all.intern(name));
+        all.extend(names);
         all
     }
 }
