@@ -144,7 +144,6 @@ impl Training {
     }
 
     /// From the Hessian at these weights, where that is worth its cost. `guess` is [`Self::diagonal`].
-    /// OWL-QN holds single weights at zero, which a step that mixes them would undo.
     pub fn preconditioner(
         &self,
         field: &Field,
@@ -153,13 +152,14 @@ impl Training {
         penalty: Penalty,
     ) -> Option<Preconditioner> {
         let Self { corpus, first, cluster, .. } = self;
-        if self.is_small || penalty.l1 > 0.0 || field.recipe.kind() == Kind::Graph {
+        if self.is_small || field.recipe.kind() == Kind::Graph {
             return None;
         }
         let own: usize =
             (0..corpus.len()).map(|instance| work(corpus, &field.shape.tables, instance)).sum();
         let work = cluster.total(own as f64) + (WORK_PER_WEIGHT * weights.len()) as f64;
-        sketch(&field.shape, corpus, *first, weights).preconditioner(guess, penalty, work, cluster)
+        sketch(&field.shape, corpus, *first, weights)
+            .preconditioner(weights, guess, penalty, work, cluster)
     }
 
     /// For each feature, its weighted count and sum of squared values.

@@ -290,6 +290,12 @@ impl History {
             .for_each(|(step, sum)| step.with_gradient = [sum[0], sum[1]]);
     }
 
+    /// An entry of the direction. Under L1, a weight may leave zero only downhill.
+    #[inline(always)]
+    fn allowed(&self, entry: f64, weight: f64, slope: f64) -> f64 {
+        if self.penalty.l1 > 0.0 && weight == 0.0 && entry * slope >= 0.0 { 0.0 } else { entry }
+    }
+
     /// Overwrites `direction` with `-H^-1 g`, and returns its inner product with `g`.
     pub fn direction(&self, weights: &[f64], direction: &mut [f64]) -> f64 {
         let (steps, count) = (&self.steps, self.steps.len());
@@ -327,9 +333,8 @@ impl History {
                     add_scaled(direction, -delta, &block.pairs[step.slot][0]);
                 }
                 if self.penalty.l1 > 0.0 {
-                    // A weight may leave zero only downhill.
                     for ((entry, slope), weight) in direction.iter_mut().zip(slopes).zip(&weights[first..]) {
-                        *entry = if *weight == 0.0 && *entry * slope >= 0.0 { 0.0 } else { *entry };
+                        *entry = self.allowed(*entry, *weight, *slope);
                     }
                 }
                 dot(direction, slopes)
@@ -339,8 +344,10 @@ impl History {
         let (mut slopes, ()): (Vec<f64>, ()) =
             rayon::join(|| blocks.map(fill).collect(), || self.core.step_for(&mut in_core));
         for (place, at) in self.own_core() {
-            direction[at] -= gamma * in_core[place];
-            slopes[at / BLOCK] -= gamma * in_core[place] * self.slopes[at];
+            let entry =
+                self.allowed(direction[at] - gamma * in_core[place], weights[at], self.slopes[at]);
+            slopes[at / BLOCK] += (entry - direction[at]) * self.slopes[at];
+            direction[at] = entry;
         }
         self.parts.add_blocks(&slopes, 1)[0]
     }

@@ -102,7 +102,7 @@ impl Lbfgs {
         self.history.rejoin(parts, blocks, &self.point);
     }
 
-    /// Replaces the preconditioner. Under an L1 penalty it must have no core.
+    /// Replaces the preconditioner.
     pub fn precondition(&mut self, preconditioner: Preconditioner) {
         self.history.precondition(preconditioner);
     }

@@ -27,6 +27,9 @@ const FACTORING_SPEED: f64 = 150.0;
 const OVERLAP: f64 = 4.0;
 /// This share of a guess at the diagonal stands for what no vector happened to show.
 const UNSEEN: f64 = 0.1;
+/// Under OWL-QN a long step in a flat direction ends at some weight's zero, so the core counts this
+/// many times `l1` as curvature.
+const KINK: f64 = 5.0;
 /// This share of the core's diagonal is added to it, so that `f32` can factor it.
 const ROUNDING: f32 = 2e-4;
 
@@ -101,10 +104,11 @@ impl Sketch {
         self.kept.push(kept);
     }
 
-    /// From all ranks' sketches. `guess` is a rough diagonal, and `work` the vector operations in
-    /// one evaluation. None if a core would cost more than it saves.
+    /// From all ranks' sketches at the weights `point`. `guess` is a rough diagonal, and `work` the
+    /// vector operations in one evaluation. None if a core would cost more than it saves.
     pub fn preconditioner(
         mut self,
+        point: &[f64],
         guess: &[f64],
         penalty: Penalty,
         work: f64,
@@ -113,7 +117,10 @@ impl Sketch {
         cluster.sum(&mut self.diagonal);
         let count = cluster.total(self.count as f64);
         let largest = LARGEST_CORE.min(count as usize / LEAST_VECTORS);
-        let strongest = Strongest::among(largest, (0u32..).zip(self.diagonal.iter().copied()));
+        let is_free =
+            |&(weight, _): &(u32, f64)| penalty.l1 == 0.0 || point[weight as usize] != 0.0;
+        let strongest =
+            Strongest::among(largest, (0..).zip(self.diagonal.iter().copied()).filter(is_free));
         let mut weights = Vec::from_iter(strongest.into_iter().map(|(weight, _)| weight));
         let mut places = vec![NOWHERE; self.diagonal.len()];
         weights.iter().zip(0..).for_each(|(&weight, place)| places[weight as usize] = place);
@@ -140,7 +147,8 @@ impl Sketch {
         let mut block = sum_of_squares(&cut_to(size), size, share(size, count).recip());
         drop(vectors);
         for (entry, &weight) in block.diag_mut().iter_mut().zip(&weights) {
-            let ridge = penalty.least_curvature() + UNSEEN * guess[weight as usize];
+            let ridge =
+                penalty.least_curvature() + KINK * penalty.l1 + UNSEEN * guess[weight as usize];
             *entry += ROUNDING * *entry + ridge as f32;
         }
         let factor = cholesky(block);

@@ -1,8 +1,9 @@
 //! What CRF training learns, by every optimiser.
 
 use std::fs;
+use std::sync::Mutex;
 
-use markov_trainer::StopReason;
+use markov_trainer::{Event, StopReason};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
@@ -153,14 +154,26 @@ fn every_optimizer_and_precision_nears_one_optimum_with_the_same_bits_on_any_thr
 }
 
 #[test]
-fn a_core_of_the_hessian_saves_a_third_of_the_iterations_with_the_same_bits_on_any_threads() {
-    let folder = overlapping();
-    let [one, three] = [1, 3].map(|threads| on_threads(threads, || folder.train(&["train.l2=.5"])));
-    assert_eq!(one.weights, three.weights);
-    // Any L1 penalty leaves the preconditioner diagonal.
-    let (found, plain) = (one.summary, folder.train(&["train.l2=.5", "train.l1=1e-12"]).summary);
-    assert!(3 * found.iterations < 2 * plain.iterations, "{found:?} {plain:?}");
-    assert_close(found.objective.unwrap() / plain.objective.unwrap(), 1.0, 2e-5);
+fn a_core_of_the_hessian_saves_iterations_with_the_same_bits_on_any_threads() {
+    // With under 10,000 tokens the preconditioner stays diagonal.
+    let [large, small] = [10_500, 9_990].map(overlapping);
+    for l1 in ["train.l1=0", "train.l1=0.2"] {
+        let settling = |folder: &Folder, threads| {
+            let objectives = Mutex::new(Vec::new());
+            let note = |event: Event| {
+                if let Event::Iteration(iteration) = event {
+                    objectives.lock().unwrap().extend(iteration.objective);
+                }
+            };
+            let job = folder.job(&["train.l2=.5", l1]);
+            let run = on_threads(threads, || markov_trainer::train(&job, &note).unwrap());
+            let near = run.summary.objective.unwrap() * (1.0 + 1e-5);
+            (objectives.into_inner().unwrap().partition_point(|&value| value > near), run.weights)
+        };
+        let (with_core, without) = (settling(&large, 1), settling(&small, 1).0);
+        assert!(5 * with_core.0 < 4 * without, "{l1}: {} and {without}", with_core.0);
+        assert_eq!(settling(&large, 3), with_core);
+    }
 }
 
 #[test]

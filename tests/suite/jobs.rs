@@ -71,11 +71,11 @@ fn towns(words: usize) -> Folder {
     folder
 }
 
-/// Enough tokens for the preconditioner to have a core. As in real tagging, features overlap: each
-/// token has the classes of three neighbours, singly and in pairs, and a word that implies its class.
-pub fn overlapping() -> Folder {
+/// As in real tagging, features overlap: each token has the classes of three neighbours, singly and
+/// in pairs, and a word that implies its class.
+pub fn overlapping(tokens: usize) -> Folder {
     let (mut random, mut text) = (Xoshiro256PlusPlus::seed_from_u64(5), String::new());
-    let classes = Vec::from_iter((0..10_502).map(|_| 9f64.powf(random.random()) as usize));
+    let classes = Vec::from_iter((0..tokens + 2).map(|_| 9f64.powf(random.random()) as usize));
     for (at, &[before, own, after]) in classes.array_windows().enumerate() {
         let label = if random.random_bool(0.9) { before / 2 + own + after / 3 } else { at } % 5;
         let word = 400f64.powf(random.random()) as usize;
@@ -110,7 +110,7 @@ pub fn case(name: &'static str) -> Case {
     const SAMPLED: &str = "inference.method=gibbs";
     let (folder, settings): (_, &[&str]) = match name {
         "chain by L-BFGS" => (example("words"), &[]),
-        "chain with a core" => (overlapping(), &[]),
+        "chain with a core" => (overlapping(10_500), &[]),
         "chain by OWL-QN" => (example("words"), &["train.l1=0.5", "train.tolerance=1e-7"]),
         "chain by SGD" => {
             (example("words"), &["train.optimizer=sgd", "train.l1=0.1", "train.max_iterations=25"])
