@@ -39,7 +39,9 @@ pub(super) fn sketch(shape: &Shape, corpus: &Corpus, first: usize, weights: &[f6
     let run = |instances: &Range<usize>| {
         let mut chain = Chain::new(shape, corpus, weights, &transitions);
         let (mut draws, mut vectors) = (Vec::new(), Vectors::default());
-        for instance in instances.clone() {
+        // An instance has fewer entries than work, and 32 bits must number them.
+        let fits = |&instance: &usize| work(corpus, &shape.tables, instance) < 1 << 31;
+        for instance in instances.clone().filter(fits) {
             let mut random = Key::new(0).child((first + instance) as u64).generator();
             vectorized!(simd => chain.draw(simd, instance, 2 * DRAW_PAIRS, &mut random, &mut draws));
             for pair in draws.chunks_exact(2 * corpus.nodes(instance).len()) {

@@ -143,6 +143,10 @@ impl Training {
         diagonal
     }
 
+    pub fn may_have_core(&self, field: &Field) -> bool {
+        !self.is_small && field.recipe.kind() != Kind::Graph
+    }
+
     /// From the Hessian at these weights, where that is worth its cost. `guess` is [`Self::diagonal`].
     pub fn preconditioner(
         &self,
@@ -152,7 +156,7 @@ impl Training {
         penalty: Penalty,
     ) -> Option<Preconditioner> {
         let Self { corpus, first, cluster, .. } = self;
-        if self.is_small || field.recipe.kind() == Kind::Graph {
+        if !self.may_have_core(field) {
             return None;
         }
         let own: usize =

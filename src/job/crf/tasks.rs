@@ -20,6 +20,8 @@ use crate::optim::StopReason;
 
 /// The weights that a run's summary shows.
 const SHOWN_WEIGHTS: usize = 10;
+/// About what it takes to find and keep the core of a preconditioner.
+const CORE_BYTES: usize = 35_000_000;
 
 /// `given` instances take the place of the job's files.
 pub(in crate::job) fn train(
@@ -126,6 +128,7 @@ pub(in crate::job) fn check(
         method: problem.method(),
         trials: job.trials(),
         memory_bytes: 8_000_000
+            + if problem.training.may_have_core(field) { CORE_BYTES } else { 0 }
             + occurrences
             + 100 * features
             + BYTES_PER_WEIGHT * field.weights.len(),
