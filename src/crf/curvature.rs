@@ -26,8 +26,8 @@ const DRAW_PAIRS: usize = 2;
 /// A longer stretch is cut. That loses a little covariance, and keeps its outer product cheap.
 const LONGEST_STRETCH: usize = 8;
 /// The work in one task, and the tasks whose vectors are held at once.
-const TASK_WORK: usize = 300_000;
-const TASKS_AT_ONCE: usize = 64;
+const TASK_WORK: usize = 150_000;
+const TASKS_AT_ONCE: usize = 32;
 
 /// `first` is the number of the corpus's first instance among all ranks', which keys the draws.
 /// They only steer the optimiser, so they do not depend on the job's seed.

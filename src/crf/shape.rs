@@ -39,7 +39,7 @@ impl Table {
     }
 
     #[inline(always)]
-    pub(super) fn cells_of(&self, feature: usize) -> &[Cell] {
+    fn cells_of(&self, feature: usize) -> &[Cell] {
         &self.cells[feature * self.words..][..self.words]
     }
 

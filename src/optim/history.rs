@@ -333,8 +333,10 @@ impl History {
                     add_scaled(direction, -delta, &block.pairs[step.slot][0]);
                 }
                 if self.penalty.l1 > 0.0 {
-                    for ((entry, slope), weight) in direction.iter_mut().zip(slopes).zip(&weights[first..]) {
-                        *entry = self.allowed(*entry, *weight, *slope);
+                    // The core's entries are not complete yet.
+                    let entries = direction.iter_mut().zip(&block.scales);
+                    for ((entry, &scale), (&slope, &weight)) in entries.zip(slopes.iter().zip(&weights[first..])) {
+                        *entry = if scale == 0.0 { *entry } else { self.allowed(*entry, weight, slope) };
                     }
                 }
                 dot(direction, slopes)

@@ -19,6 +19,8 @@ const MOST_VECTORS: usize = 6;
 const LEAST_VECTORS: usize = 2;
 /// However small the core, this many are cheap to use.
 const AMPLE_VECTORS: usize = 4000;
+/// Long vectors are thinned to about this many entries in all, which take 16 MB.
+const MOST_ENTRIES: f64 = 2e6;
 /// Finding a core may take as long as this many evaluations.
 const EVALUATIONS: f64 = 6.0;
 /// A factorisation of `n` weights takes as long as `n^3` over this many vector operations.
@@ -77,18 +79,27 @@ impl Vectors {
 /// The diagonal from all the vectors, and enough of them for a core.
 pub(crate) struct Sketch {
     diagonal: Vec<f64>,
-    count: usize,
+    seen: Seen,
     kept: Vec<Vectors>,
 }
 
-/// The share of `count` vectors that a core of this size needs.
-fn share(size: usize, count: f64) -> f32 {
-    ((MOST_VECTORS * size).max(AMPLE_VECTORS) as f64 / count).min(1.0) as f32
+#[derive(Clone, Copy, Default)]
+struct Seen {
+    vectors: f64,
+    entries: f64,
+}
+
+impl Seen {
+    /// The share of the vectors that a core of this size takes. It only falls as more are seen.
+    fn share(self, size: usize) -> f32 {
+        let wanted = (MOST_VECTORS * size).max(AMPLE_VECTORS) as f64;
+        (wanted / self.vectors).min(MOST_ENTRIES / self.entries).min(1.0) as f32
+    }
 }
 
 impl Sketch {
     pub fn new(dimension: usize) -> Self {
-        Self { diagonal: vec![0.0; dimension], count: 0, kept: Vec::new() }
+        Self { diagonal: vec![0.0; dimension], seen: Seen::default(), kept: Vec::new() }
     }
 
     /// The diagonal counts entries at one place apart, which is near enough.
@@ -96,9 +107,10 @@ impl Sketch {
         for &(weight, value) in vectors.entries.items() {
             self.diagonal[weight as usize] += f64::from(value).powi(2);
         }
-        self.count += vectors.tickets.len();
+        self.seen.vectors += vectors.tickets.len() as f64;
+        self.seen.entries += vectors.entries.items().len() as f64;
         let mut kept = Vectors::default();
-        for (ticket, entries) in vectors.taken(share(LARGEST_CORE, self.count as f64)) {
+        for (ticket, entries) in vectors.taken(self.seen.share(LARGEST_CORE)) {
             kept.push(ticket, entries.iter().copied());
         }
         self.kept.push(kept);
@@ -115,8 +127,11 @@ impl Sketch {
         cluster: &Cluster,
     ) -> Option<Preconditioner> {
         cluster.sum(&mut self.diagonal);
-        let count = cluster.total(self.count as f64);
-        let largest = LARGEST_CORE.min(count as usize / LEAST_VECTORS);
+        let [vectors, entries] =
+            [self.seen.vectors, self.seen.entries].map(|own| cluster.total(own));
+        let seen = Seen { vectors, entries };
+        let usable = vectors * f64::from(seen.share(LARGEST_CORE));
+        let largest = LARGEST_CORE.min(usable as usize / LEAST_VECTORS);
         let is_free =
             |&(weight, _): &(u32, f64)| penalty.l1 == 0.0 || point[weight as usize] != 0.0;
         let strongest =
@@ -124,12 +139,12 @@ impl Sketch {
         let mut weights = Vec::from_iter(strongest.into_iter().map(|(weight, _)| weight));
         let mut places = vec![NOWHERE; self.diagonal.len()];
         weights.iter().zip(0..).for_each(|(&weight, place)| places[weight as usize] = place);
-        let restrict = |kept: Vectors| kept.restricted(share(largest, count), &places);
+        let restrict = |kept: Vectors| kept.restricted(seen.share(largest), &places);
         let own: Vec<Vectors> = self.kept.into_par_iter().map(restrict).collect();
         let vectors = Vec::from_iter(cluster.gather(own).into_iter().flatten());
         // A smaller core has the first places, and needs fewer vectors.
         let cut_to = |size: usize| -> Vec<&[(u32, f32)]> {
-            let share = share(size, count);
+            let share = seen.share(size);
             let taken = vectors.iter().flat_map(|some| some.taken(share));
             taken.map(|(_, entries)| &entries[..places_before(entries, size)]).collect()
         };
@@ -144,7 +159,7 @@ impl Sketch {
             .find(|&size| cost(size) <= EVALUATIONS * work)?;
         weights.truncate(size);
 
-        let mut block = sum_of_squares(&cut_to(size), size, share(size, count).recip());
+        let mut block = sum_of_squares(&cut_to(size), size, seen.share(size).recip());
         drop(vectors);
         for (entry, &weight) in block.diag_mut().iter_mut().zip(&weights) {
             let ridge =

@@ -26,7 +26,8 @@ use crate::math::random::Key;
 const RESTARTS: [(f64, f64); 4] = [(0.0, 0.1), (0.0, 1.0), (0.5, 1.0), (1.0, 0.3)];
 /// A restart works in rounds that each visit a literal at most this often.
 const ROUND_PASSES: f64 = 300.0;
-/// The restarts begin far apart. If this share of the work brings all to one world, they stop there.
+/// If this share of the work brings all restarts to one world, from both extremes and from between
+/// them, they stop there.
 const TRIAL_SHARE: f64 = 0.02;
 /// The walk's first temperature, as a share of the mean cost of a flip.
 const WALK_HEAT: f64 = 0.3;

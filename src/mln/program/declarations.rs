@@ -24,28 +24,30 @@ impl Program {
         offset: usize,
     ) -> Result<()> {
         let most = MOST_DECLARED.min(memory::limit() / BYTES_PER_CONSTANT);
-        let mut count: u64 = self.schema.types.values().map(|domain| domain.len() as u64).sum();
         let kind = self.schema.declare_type(name);
         let (domain, declared) =
             (&mut self.schema.types[kind], self.declared.entry(kind).or_default());
+        // Returns how many constants have now been declared, of all types.
         let mut add = |constant: &str| {
             let number = domain.intern(constant) as usize;
             declared.resize(domain.len(), false);
-            declared[number] = true;
+            self.declared_count += u64::from(!std::mem::replace(&mut declared[number], true));
+            self.declared_count
         };
         for member in members {
-            match member {
-                Member::Constant(constant) => add(&constant),
-                Member::Range(range) => {
-                    let length = range.end().abs_diff(*range.start()).saturating_add(1);
-                    count = count.saturating_add(length);
-                    if count > most {
-                        let cause = format!("this range brings the constants to more than {most}");
-                        let remedy = "leave it out: constants also come from the facts";
-                        return Err(source.place(offset).error(cause, remedy));
-                    }
-                    range.for_each(|number| add(&number.to_string()));
+            let mut range = match member {
+                Member::Range(range) => range,
+                Member::Constant(constant) => {
+                    add(&constant);
+                    continue;
                 }
+            };
+            if range.end().abs_diff(*range.start()) >= most
+                || range.any(|number| add(&number.to_string()) > most)
+            {
+                let cause = format!("this range brings the constants to more than {most}");
+                let remedy = "leave it out: constants also come from the facts";
+                return Err(source.place(offset).error(cause, remedy));
             }
         }
         Ok(())

@@ -39,6 +39,7 @@ pub(crate) struct Program {
     includes: Includes,
     /// For each type that has a list of constants, whether each of its first constants is in it.
     declared: HashMap<usize, Vec<bool>>,
+    declared_count: u64,
 }
 
 impl Program {
