@@ -91,6 +91,14 @@ impl<'a> Keeper<'a> {
 
     fn look(mut self) -> Result<Opening<'a>> {
         let folder = &self.job.output;
+        // With no model or checkpoint beside it, a file that has the name of a result may be the user's.
+        let is_a_runs = folder::has_results(folder) || folder.join(checkpoint::FILE_NAME).exists();
+        if let Some(name) =
+            folder::RUN_FILES.iter().find(|name| !is_a_runs && folder.join(name).exists())
+        {
+            self.earlier = Some(format!("this run would replace {name}"));
+            return Ok(Opening::Open(Box::new(self), None));
+        }
         if self.job.control.overwrite {
             if folder::has_results(folder) {
                 self.outdated = self.earlier_files();
@@ -181,7 +189,7 @@ impl<'a> Keeper<'a> {
         if let Some(reason) = self.earlier.take() {
             let home = folder::set_aside(&self.job.output, &self.earlier_files())?;
             (self.progress)(Event::Notice(&format!(
-                "the folder's earlier results are now in {}, since {reason}",
+                "the folder's earlier files are now in {}, since {reason}",
                 home.display()
             )));
         }

@@ -144,6 +144,18 @@ fn results_never_replace_inputs() {
 }
 
 #[test]
+fn a_users_own_files_with_the_names_of_results_are_set_aside() {
+    for overwrite in ["", " --overwrite"] {
+        let folder = Folder::smokers();
+        let mine = folder.read("job.toml");
+        folder.write("other.toml", &mine);
+        let (_, notice) = folder.run(&format!("--config other.toml --output .{overwrite}"), 0);
+        assert_mentions(&notice, &["earlier/1", "would replace job.toml"]);
+        assert_eq!(folder.read("earlier/1/job.toml"), mine);
+    }
+}
+
+#[test]
 fn conflicts_among_hard_rules_name_the_rules() {
     for method in METHODS {
         let fail = |rules: &str, facts| {
