@@ -4,7 +4,7 @@ use markov_trainer::{Contents, InputSettings, Inspection, LabelWeights, TableCol
 use serde_json::Value;
 
 use super::printable;
-use super::tables::{fields, grouped, outcome};
+use super::tables::{self, fields, grouped, outcome};
 
 /// The settings of a run that are shown. `job.toml` and `--json` have them all.
 const SETTINGS: [&str; 8] = [
@@ -66,7 +66,7 @@ pub fn table(inspection: &Inspection) -> String {
 fn lines(weights: &[Weight]) -> String {
     weights
         .iter()
-        .map(|row| format!("{:>8.4}  {}\n", row.weight, printable::name(&row.name)))
+        .map(|row| format!("{:>8}  {}\n", tables::weight(row.weight), printable::name(&row.name)))
         .collect()
 }
 

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use atomic_write_file::AtomicWriteFile;
 use clap::error::ErrorKind;
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use markov_trainer::{Error, Result};
 
 use super::arguments::usage;
@@ -20,6 +22,7 @@ pub struct Sink {
 
 enum Open {
     Whole(Box<AtomicWriteFile>),
+    Compressed(Box<GzEncoder<AtomicWriteFile>>),
     /// A device, a pipe or an open descriptor, which renaming would replace.
     Special(File),
 }
@@ -34,8 +37,11 @@ impl Open {
         }
         fs::create_dir_all(path.parent().unwrap_or(path))?;
         // Renaming would replace a symbolic link, and leave the file that it names as it was.
-        let path = path.canonicalize().unwrap_or_else(|_| path.into());
-        Ok(Self::Whole(Box::new(AtomicWriteFile::open(path)?)))
+        let file = AtomicWriteFile::open(path.canonicalize().unwrap_or_else(|_| path.into()))?;
+        Ok(match path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
+            true => Self::Compressed(Box::new(GzEncoder::new(file, Compression::fast()))),
+            false => Self::Whole(Box::new(file)),
+        })
     }
 }
 
@@ -61,6 +67,7 @@ impl Sink {
         match (&self.path, &mut self.file) {
             (None, _) => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
             (_, Some(Open::Whole(file))) => file.write_all(bytes),
+            (_, Some(Open::Compressed(file))) => file.write_all(bytes),
             (_, Some(Open::Special(file))) => file.write_all(bytes),
             (Some(path), None) => {
                 self.file = Some(Open::at(path)?);
@@ -75,10 +82,12 @@ impl Sink {
             return Ok(());
         }
         outcome.and_then(|()| self.write(""))?;
-        match self.file.take() {
-            Some(Open::Whole(file)) => file.commit().map_err(|error| self.error(error)),
+        let committed = match self.file.take() {
+            Some(Open::Whole(file)) => file.commit(),
+            Some(Open::Compressed(file)) => file.finish().and_then(AtomicWriteFile::commit),
             _ => Ok(()),
-        }
+        };
+        committed.map_err(|error| self.error(error))
     }
 }
 

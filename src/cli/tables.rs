@@ -31,6 +31,11 @@ pub fn grouped(count: usize) -> String {
     indicatif::HumanCount(count as u64).to_string()
 }
 
+/// To four decimals, unless those would hide it: a feature with large values has a small weight.
+pub fn weight(value: f64) -> String {
+    if value != 0.0 && value.abs() < 1e-3 { format!("{value:.1e}") } else { format!("{value:.4}") }
+}
+
 fn area(scores: &AtomScores) -> String {
     scores.auc_pr.map_or("undefined".into(), |area| format!("{area:.4}"))
 }
@@ -45,8 +50,13 @@ pub fn run(Run { weights, summary, .. }: &Run, folder: &Path) -> String {
     let column = |text: String| if with_errors { format!(" {text:>10}") } else { String::new() };
     let mut text = format!("{:>10}{}  for\n", "weight", column("std. error".into()));
     for row in &shown {
-        let error = row.standard_error.map_or("-".into(), |error| format!("{error:.4}"));
-        text += &format!("{:>10.4}{}  {}\n", row.weight, column(error), printable::name(&row.name));
+        let error = row.standard_error.map_or("-".into(), weight);
+        text += &format!(
+            "{:>10}{}  {}\n",
+            weight(row.weight),
+            column(error),
+            printable::name(&row.name)
+        );
     }
     if shown.len() < summary.weights {
         text += &format!(
