@@ -6,23 +6,44 @@ use indexmap::{IndexMap, IndexSet};
 use super::facts::World;
 use super::program::Program;
 use super::rule::{Argument, Rule, Test};
+use super::templates::marked_variables;
 use crate::error::suggestion;
 use crate::infer::Network;
 
 /// The most constants or rules that get a warning of their own.
 const MOST_WARNINGS: usize = 10;
 
-/// Warnings about constants that only the rules name, and for a model that `is_weighted` already,
-/// about categories that only these worlds' tables name.
+/// Warnings about constants that only the rules name or that lack their quotes, and for a model that
+/// `is_weighted` already, about categories that only these worlds' tables name.
 pub(crate) fn stray_constants(
     program: &Program,
     worlds: &[World],
     is_weighted: bool,
 ) -> Vec<String> {
     let mut warnings = constants_in_no_fact(program, worlds, is_weighted);
+    warnings.extend(unquoted_constant(program, worlds));
     let tables = worlds.iter().filter(|world| is_weighted && world.has_tables);
     warnings.extend(tables.filter_map(|world| new_categories(program, world)));
     warnings
+}
+
+/// A warning about a variable that a rule uses once, and that is spelt as a value in the facts is.
+fn unquoted_constant(program: &Program, worlds: &[World]) -> Option<String> {
+    program.rules.iter().find_map(|rule| {
+        let is_meant = |&(number, variable @ (name, kind)): &(usize, &(String, usize))| {
+            let uses = rule.tests.iter().flat_map(Test::arguments);
+            name.len() > 1
+                && name != program.schema.type_name(*kind)
+                && worlds.iter().any(|world| world.domains[*kind].find(&format!("\"{name}\"")).is_some())
+                && uses.filter(|argument| **argument == Argument::Variable(number)).count() == 1
+                && !marked_variables(rule).contains(&variable)
+        };
+        let (_, (name, _)) = rule.variables.iter().enumerate().find(is_meant)?;
+        Some(format!(
+            "{}: `{name}` is a variable, and stands for any value; for the value of that name, write \"{name}\" in quotes",
+            rule.place()
+        ))
+    })
 }
 
 /// A warning about the values of a category that no rule names. A category is an argument at which the

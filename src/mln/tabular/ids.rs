@@ -1,7 +1,6 @@
 //! Ids as constants, one to one: as they are where the rule language allows, or else in quotes.
 
 use std::borrow::Cow;
-use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
 
@@ -58,23 +57,18 @@ pub(crate) fn id_of(constant: &str) -> String {
     std::iter::from_fn(next).collect()
 }
 
-/// A warning about ids that differ only in letter case, encoding or ending from a constant of the
-/// rules, or from another category that is to get a weight of its own.
+/// A warning about ids that differ only in letter case, encoding, ending or leading zeros from
+/// another id, or from a constant of the rules.
 pub(crate) fn near_misses(program: &Program, world: &World) -> Option<String> {
-    let plain = |constant: &str| folded(id_of(constant).trim_end_matches(['.', ' ']));
-    let (marked, mut misses) = (program.marked_types(), Vec::new());
-    for (kind, (named, domain)) in program.schema.types.values().zip(&world.domains).enumerate() {
-        let is_category = marked.contains(&kind);
-        if named.is_empty() && !is_category {
-            continue;
-        }
+    let plain = |constant: &str| match constant.bytes().all(|byte| byte.is_ascii_digit()) {
+        true => constant.trim_start_matches('0').into(),
+        false => folded(id_of(constant).trim_end_matches(['.', ' '])),
+    };
+    let mut misses = Vec::new();
+    for (named, domain) in program.schema.types.values().zip(&world.domains) {
         let mut known: HashMap<_, _> = named.iter().map(|name| (plain(name), name)).collect();
         for other in domain.iter().filter(|other| named.find(other).is_none()) {
-            match known.entry(plain(other)) {
-                Entry::Occupied(earlier) => misses.push((other, *earlier.get())),
-                Entry::Vacant(free) if is_category => _ = free.insert(other),
-                Entry::Vacant(_) => {}
-            }
+            misses.extend(known.insert(plain(other), other).map(|earlier| (other, earlier)));
         }
     }
     let ((found, named), count) = (misses.first()?, misses.len());
