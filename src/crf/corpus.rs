@@ -20,7 +20,7 @@ pub(crate) const NODES: usize = 1;
 pub(crate) const PAIRS: usize = 2;
 
 /// What stands for an unknown label in any format, unless the model has a label of that name.
-pub(crate) const PLACEHOLDERS: [&str; 2] = ["?", "_"];
+pub(super) const PLACEHOLDERS: [&str; 2] = ["?", "_"];
 
 /// The names behind a corpus's numbers.
 #[derive(Clone, Debug, Default)]
@@ -73,6 +73,8 @@ pub(crate) struct Corpus {
     pub labels: Rows<u32>,
     /// At least three. Every layer has an entry in `ends` for every instance.
     pub layers: Vec<Layer>,
+    /// A warning about the first category that a model lacks, but has in another spelling.
+    pub doubt: Option<String>,
 }
 
 impl Corpus {

@@ -25,7 +25,7 @@ mod training;
 mod wave;
 
 pub(crate) use centring::Centring;
-pub(crate) use corpus::{Corpus, NODES, PLACEHOLDERS, Predictions, Vocabulary};
+pub(crate) use corpus::{Corpus, NODES, Predictions, Vocabulary};
 pub(crate) use estimate::LossEstimate;
 pub(crate) use field::{Field, Piece, weight_name};
 pub(crate) use graph::{Request, Solver};

@@ -12,10 +12,11 @@ use super::settings::{
     RuleSettings, SCHEDULES, name_of,
 };
 use crate::crf::{Categorical, Format, Image, Kind, Selection};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::mln::{Semantics, Targets};
 use crate::optim::{Pace, Penalty};
 use crate::source::Source;
+use crate::source::has_inner_extension;
 
 /// The keys of every job, then those of each kind of model.
 const KEYS: &str = "output seed model.kind data.train data.validation data.test data.format \
@@ -25,8 +26,8 @@ const KEYS: &str = "output seed model.kind data.train data.validation data.test 
     inference.method inference.samples sweep.folds sweep.score sweep.shuffle";
 const RULE_KEYS: &str =
     "model.rules model.query model.hidden model.targets model.semantics model.unit_rules tables.*";
-const FIELD_KEYS: &str = "model.min_count data.label data.sequence data.categorical model.template \
-    image.rows image.columns image.order image.first";
+const FIELD_KEYS: &str = "model.min_count data.label data.sequence data.categorical data.ignore \
+    model.template image.rows image.columns image.order image.first";
 const CHAIN_KEYS: &str = "model.all_states model.all_transitions";
 
 const FORMATS: [(&str, Format); 5] = [
@@ -198,16 +199,23 @@ impl FieldSettings {
             Ok(_) => Categorical::None,
             Err(_) => Categorical::Columns(entries.names("data.categorical")?.unwrap_or_default()),
         };
+        let format = entries.choice("data.format", &FORMATS)?.or(by_extension);
+        let tabbed = train.iter().flatten().find(|path| has_inner_extension(path, "tsv"));
+        if let (Kind::Logistic, None, Some(path)) = (kind, format, tabbed) {
+            return Err(Error::input(
+                "this file could be a table with a header, or words with their labels",
+                "set data.format to \"csv\" for a table, or to \"columns\" for words",
+            )
+            .at(path.display()));
+        }
         Ok(Self {
             kind,
-            format: entries
-                .choice("data.format", &FORMATS)?
-                .or(by_extension)
-                .unwrap_or(Format::Columns),
+            format: format.unwrap_or(Format::Columns),
             template: entries.path("model.template")?,
             label: column("data.label")?,
             sequence: column("data.sequence")?,
             categorical,
+            ignore: entries.names("data.ignore")?.unwrap_or_default(),
             image: read_image(entries)?,
             selection: Selection {
                 all_states: entries.flag("model.all_states")?.unwrap_or(false),

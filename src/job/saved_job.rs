@@ -67,6 +67,9 @@ pub(super) fn sections(job: &Job, query: &[&str], spelled: fn(&Path) -> PathBuf)
                 Categorical::Columns(names) => ("categorical", names.clone().into()),
                 other => ("categorical", (*other == Categorical::All).into()),
             });
+            if !settings.ignore.is_empty() {
+                data.push(("ignore", settings.ignore.clone().into()));
+            }
             let mut model = vec![("kind", name_of(&KINDS, Some(settings.kind)).into())];
             model.extend(settings.template.as_ref().map(|template| ("template", path(template))));
             if settings.kind == Kind::Chain {

@@ -155,6 +155,7 @@ pub(super) struct FieldSettings {
     pub label: Option<String>,
     pub sequence: Option<String>,
     pub categorical: Categorical,
+    pub ignore: Vec<String>,
     pub selection: Selection,
     pub image: Option<Image>,
 }

@@ -150,6 +150,17 @@ impl<'a> Tag<'a> {
     }
 }
 
+/// A warning about a label that alone, or with few others, keeps chunks from being scored.
+pub(crate) fn doubt_about_chunks<'a>(labels: impl Iterator<Item = &'a str>) -> Option<String> {
+    let (tags, strays): (Vec<_>, Vec<_>) = labels.partition(|label| Tag::parse(label).is_some());
+    let stray = strays
+        .first()
+        .filter(|_| tags.iter().filter(|tag| tag.contains('-')).count() > strays.len())?;
+    Some(format!(
+        "most labels mark chunks, but `{stray}` does not, so there is no chunk F1; if it is a slip, correct it"
+    ))
+}
+
 /// Each chunk's first token, last token and type. As in conlleval, a stray `I` opens a chunk.
 fn find_chunks<'a>(tags: impl Iterator<Item = Tag<'a>>) -> Vec<(usize, usize, &'a str)> {
     let (mut chunks, mut previous) = (Vec::<(usize, usize, &str)>::new(), OUTSIDE);

@@ -11,6 +11,7 @@ mod tables;
 pub use atoms::AtomScores;
 pub(crate) use atoms::Ranking;
 pub(crate) use curves::Curves;
+pub(crate) use labels::doubt_about_chunks;
 pub(crate) use labels::truth_among;
 pub use labels::{LabelScore, LabelScores};
 pub(crate) use plot::{Line, Plot, Scale};

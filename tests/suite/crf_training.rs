@@ -336,6 +336,11 @@ fn offset_columns_change_only_the_bias_and_a_stalled_run_says_so() {
 fn likely_mistakes_get_warnings() {
     let folder = Folder::with_crf("logistic", "train.csv", "x,label\n1,0\n2,1\n3,1.0\n");
     assert_mentions(&folder.train(&[]).summary.warnings[0], &["`1` and `1.0`"]);
+    for (labels, doubted) in [("B-X I-X O 0", "`0` does not"), ("A B N/A", "`N/A` is learned")] {
+        let text = String::from_iter(labels.split(' ').map(|label| format!("w {label}\n")));
+        let summary = Folder::with_crf("chain-crf", "train.txt", &text).train(&[]).summary;
+        assert_mentions(&summary.warnings.concat(), &[doubted]);
+    }
     folder.write("other.crfsuite", "0\tunheard\n");
     assert_mentions(
         &folder.run("predict --model run other.crfsuite", 0).1,

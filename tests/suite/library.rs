@@ -120,6 +120,16 @@ fn a_network_is_the_model_that_its_job_file_gives_and_saves_its_roles() {
 }
 
 #[test]
+fn pseudo_likelihood_is_the_job_files_too() {
+    let folder = Folder::smokers();
+    let [rules, facts] =
+        ["rules.mln", "train.db"].map(|name| Source::read(folder.path(name)).unwrap());
+    let trainer = Trainer::default().pseudo_likelihood();
+    let run = trainer.markov_logic(&rules, &[], &[vec![facts]], &|_| {}).unwrap();
+    assert_eq!(run.weights, folder.train(&["train.objective=pseudo-likelihood"]).weights);
+}
+
+#[test]
 fn any_text_is_a_constant() {
     let model = network("Red(box)\nBig(box)\n2 Red(x) <=> Big(x)", &["Big"]);
     let mut facts = Facts::default();

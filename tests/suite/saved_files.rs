@@ -191,3 +191,66 @@ fn categories_that_are_new_or_spelt_two_ways_are_pointed_out() {
     folder.write("dogs.csv", "id,größe,barks\nA,Élevé,1\nB,E\u{301}leve\u{301},0\nC,ÉLEVÉ,0\n");
     assert_mentions(&folder.train(&[]).summary.warnings.concat(), &["2 id(s) spelt almost"]);
 }
+
+#[test]
+fn with_semicolons_a_mark_is_decimal_only_if_some_number_shows_that() {
+    let folder = reading("rows.csv");
+    let with = |numbers: [&str; 2]| {
+        let [one, other] = numbers;
+        folder.write("rows.csv", format!("word;größe;kind;label\n1;{one};a;A\n1;{other};b;B\n"));
+        outcome(&folder)
+    };
+    for numbers in [["906", "1.827"], ["906", "1,827"], ["0.5", "1,827"]] {
+        assert_mentions(&with(numbers), &["rows.csv:3:", "may group thousands"]);
+    }
+    let clean = with(["0.5", "1.8270"]);
+    assert_eq!([with(["0.5", "1.827"]), with(["0,5", "1,827"])], [clean.clone(), clean]);
+}
+
+#[test]
+fn ids_without_their_zeros_and_values_without_their_quotes_are_pointed_out() {
+    let folder = reading("dogs.csv");
+    let warnings = || folder.train(&[]).summary.warnings.concat();
+    folder.write("dogs.csv", "id,größe,barks\n007,klein,1\n7,groß,0\n");
+    assert_mentions(&warnings(), &["`7` for `007`"]);
+    folder.write("dogs.csv", "id,größe,barks\n007,klein,1\n8,groß,0\n");
+    for (argument, is_doubted) in
+        [("klein", true), ("\"klein\"", false), ("+klein", false), ("any", false)]
+    {
+        folder.write("rules.mln", RULES.replace("+s", argument));
+        assert_eq!(
+            warnings().contains("rules.mln:3: `klein` is a variable"),
+            is_doubted,
+            "{argument}"
+        );
+    }
+}
+
+#[test]
+fn a_category_in_another_case_is_pointed_out_by_every_command() {
+    let folder = Folder::with_crf("logistic", "rows.csv", "plan,label\nPro,A\nBasic,B\n");
+    let warnings = |command: &str| folder.run(&format!("{command} -q"), 0).1;
+    let train = "--config job.toml --set data.categorical=true";
+    folder.write("new.csv", "plan,label\nGold,A\nPro,A\n");
+    assert_eq!(warnings(train) + &warnings("predict --model run new.csv"), "");
+    folder.write("new.csv", "plan,label\nPro,B\npro,A\n");
+    let on_both = format!("{train} --set data.train=new.csv");
+    for command in ["predict --model run new.csv", "evaluate --model run new.csv", &on_both] {
+        assert_mentions(&warnings(command), &["`plan:pro`", "`plan:Pro`"]);
+    }
+}
+
+#[test]
+fn ignored_columns_are_as_if_absent_and_a_tsv_file_must_say_what_it_is() {
+    let clean = Folder::with_crf("logistic", "rows.csv", "x,label\n1,A\n2,B\n").train(&[]);
+    let text = "ID\tx\tdate\tlabel\n7\t1\t2024-01-31\tA\n8\t2\t\tB\n";
+    let folder = Folder::with_crf("logistic", "rows.tsv", text);
+    assert_mentions(&folder.run("--config job.toml", 2).1, &["rows.tsv", "data.format"]);
+    let table = "--config job.toml --set data.format=csv";
+    assert_mentions(&folder.run(table, 2).1, &["`ignore = [\"date\"]`"]);
+    assert_mentions(&folder.run(&format!("{table} --set data.ignore=dat"), 2).1, &["`date`?"]);
+    assert_eq!(folder.train(&["data.format=csv", "data.ignore=id,date"]).weights, clean.weights);
+    folder.run("--config run/job.toml --output again", 0);
+    folder.run("predict --model again rows.tsv --output new.csv.gz", 0);
+    assert_eq!(folder.json("evaluate --model again new.csv.gz --json")["tokens"], 2);
+}

@@ -100,6 +100,13 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// Adds a category of a node. Returns whether the model has that feature.
+    pub fn category(&mut self, name: &str) -> bool {
+        let before = self.site.len();
+        self.push(NODES, name, 1.0);
+        self.site.len() > before
+    }
+
     #[inline]
     fn push(&mut self, layer: usize, name: &str, value: f64) {
         let number = match self.purpose.known() {
@@ -170,7 +177,7 @@ impl<'a> Builder<'a> {
     /// Makes an instance of the nodes since the last one, if there are any; or one of each node,
     /// for logistic regression.
     pub fn end_instance(&mut self, weight: f64) {
-        let Corpus { weights, labels, layers } = &mut self.corpus;
+        let Corpus { weights, labels, layers, .. } = &mut self.corpus;
         let mut end = layers[NODES].ends.last().map_or(0, |&end| end as usize);
         while end < labels.len() {
             end = if self.kind == Kind::Logistic { end + 1 } else { labels.len() };

@@ -67,11 +67,13 @@ pub(super) fn parse(piece: Piece, header: &Header, builder: &mut Builder) -> Res
             if !categorical {
                 let value = number(&text, header.separator)
                     .ok_or_else(|| not_a_number(piece, row[*column], key))?;
-                if header.has_decimal_commas && may_group_thousands(&text, '.') {
+                if let Some(mark) =
+                    header.doubtful_marks.iter().find(|&&mark| may_group_thousands(&text, mark))
+                {
                     return Err(piece.error(
                         row[*column],
-                        format!("other numbers here have a decimal comma, so the point in `{text}` may group thousands"),
-                        "write every number with the same decimal mark, and no mark between thousands",
+                        format!("the `{mark}` in `{text}` may group thousands, or may be a decimal mark"),
+                        format!("write no mark between thousands and one decimal mark throughout; as a decimal, this is `{text}0`"),
                     ));
                 } else if value != 0.0 || key == BIAS {
                     builder.feature(NODES, key, value);
@@ -79,7 +81,9 @@ pub(super) fn parse(piece: Piece, header: &Header, builder: &mut Builder) -> Res
             } else if !text.is_empty() {
                 name.clear();
                 name.extend([key, ":", &text]);
-                builder.feature(NODES, &name, 1.0);
+                if !builder.category(&name) && builder.corpus.doubt.is_none() {
+                    builder.corpus.doubt = header.spellings.doubt(&name);
+                }
             }
         }
         let label = header.label.map(|column| unquoted(row[column]));
@@ -96,7 +100,7 @@ fn not_a_number(piece: Piece, cell: &str, column: &str) -> Error {
     piece.error(
         cell,
         format!("column `{column}` needs a finite number, but has {found}"),
-        format!("write a number such as 0 or 1234.5, or if the column holds categories, train with `categorical = [\"{column}\"]`"),
+        format!("write a number such as 0 or 1234.5, or train with `categorical = [\"{column}\"]` if the column holds categories, or with `ignore = [\"{column}\"]`"),
     )
 }
 

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::format::Categorical;
 use super::pieces::Piece;
-use crate::delimited::{ColumnIndex, names, number, sample, separator};
+use super::spellings::Spellings;
+use crate::delimited::{ColumnIndex, may_group_thousands, names, number, sample, separator};
 use crate::error::{Error, Result, suggestion};
 use crate::source::folded;
 
@@ -19,6 +20,9 @@ pub(super) struct Schema {
     pub categorical: Categorical,
     /// From the first training file: each feature column, and whether it is categorical.
     pub features: Option<Vec<(String, bool)>>,
+    /// The columns that `features` is to leave out.
+    #[serde(skip)]
+    pub ignored: Vec<String>,
 }
 
 /// Where one file has them.
@@ -28,8 +32,11 @@ pub(super) struct Header {
     pub names: Vec<String>,
     /// As it is written.
     pub row: String,
-    /// Whether the first rows have a number with a decimal comma.
-    pub has_decimal_commas: bool,
+    /// The marks that may group thousands here, since neither the separator nor the first rows show
+    /// them to be decimal.
+    pub doubtful_marks: &'static [char],
+    /// A known model's categories.
+    pub spellings: Spellings,
     /// The offset at which the header ends.
     pub end: usize,
     pub label: Option<usize>,
@@ -74,14 +81,24 @@ impl Header {
         let features: Vec<_> =
             schema.features.iter().flatten().map(feature).collect::<Result<_>>()?;
         let body = rows.iter().filter(|(other, _)| other.as_ptr() > row.as_ptr());
-        let mut numbers = body.flat_map(|(_, cells)| {
+        let numbers = body.flat_map(|(_, cells)| {
             let numeric = features.iter().filter(|(_, _, categorical)| !categorical);
             numeric.filter_map(|(column, ..)| cells.get(*column))
         });
+        let is_decimal = |mark: char| {
+            let mut marked = numbers.clone().filter(|cell| cell.contains(mark));
+            marked.any(|cell| is_number(&cell) && !may_group_thousands(cell, mark))
+        };
         Ok(Self {
             separator,
             row: (*row).into(),
-            has_decimal_commas: numbers.any(|cell| cell.contains(',') && is_number(&cell)),
+            doubtful_marks: match (is_decimal(','), separator) {
+                (true, _) => &['.'],
+                (false, b';') if is_decimal('.') => &[','],
+                (false, b';') => &['.', ','],
+                (false, _) => &[],
+            },
+            spellings: Spellings::default(),
             names: names.clone(),
             end: head.span(row).end,
             label: schema.label.as_deref().filter(|_| needs_labels).map(find).transpose()?,
@@ -116,7 +133,9 @@ impl Schema {
             _ => HashSet::default(),
         };
         let all = self.categorical == Categorical::All;
-        let features = named.filter(|&(column, _)| column != label);
+        let ignored: HashSet<usize> =
+            self.ignored.iter().map(|name| find(name)).collect::<Result<_>>()?;
+        let features = named.filter(|(column, _)| *column != label && !ignored.contains(column));
         self.features = Some(
             features
                 .map(|(column, name)| (name.clone(), all || listed.contains(&column)))
@@ -128,7 +147,7 @@ impl Schema {
 
 fn missing(head: Piece, row: &str, name: &str, names: &[String]) -> Error {
     let remedy = suggestion(name, names.iter().map(String::as_str))
-        .unwrap_or("add it, or check `label`, `sequence` and `categorical` in the job".into());
+        .unwrap_or("add it, or check the columns that the job names".into());
     head.error(row, format!("the header has no column `{name}`"), remedy)
 }
 

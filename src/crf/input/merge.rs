@@ -38,6 +38,7 @@ pub(super) fn merge(
     });
     append_rows(&mut corpus.labels, part.labels)?;
     corpus.weights.extend(part.weights);
+    corpus.doubt = corpus.doubt.take().or(part.doubt);
 
     for (number, mut layer) in part.layers.into_iter().enumerate() {
         if matches!(purpose, Purpose::Training) {

@@ -20,6 +20,7 @@ mod pattern;
 mod pieces;
 mod quoting;
 mod recipe;
+mod spellings;
 mod table;
 mod template;
 #[cfg(test)]

@@ -10,9 +10,10 @@ use super::format::{Categorical, Format, Kind};
 use super::header::{Header, Schema};
 use super::merge::merge;
 use super::pieces::{Piece, Pieces, after_last_blank_line, after_last_line};
+use super::spellings::Spellings;
 use super::template::Template;
 use super::{columns, conllu, crfsuite, csv, jsonl};
-use crate::crf::corpus::{Corpus, Vocabulary};
+use crate::crf::corpus::{Corpus, NODES, Vocabulary};
 use crate::delimited::SAMPLE;
 use crate::error::{Error, Result};
 use crate::names::Names;
@@ -52,6 +53,11 @@ impl Layout {
     }
 }
 
+fn meaningless(key: &str, format: Format) -> Error {
+    let cause = format!("`{key}` has no meaning for {} input", format.name());
+    Error::input(cause, "remove it, or set `format` to the data's format")
+}
+
 impl Recipe {
     pub fn new(
         kind: Kind,
@@ -80,8 +86,7 @@ impl Recipe {
             ("categorical", categorical != Categorical::None, &[Format::Csv]),
         ] {
             if is_set && !formats.contains(&format) {
-                let cause = format!("`{key}` has no meaning for {name} input");
-                return Err(Error::input(cause, "remove it, or set `format` to the data's format"));
+                return Err(meaningless(key, format));
             }
         }
         let template = template.map(Template::new).transpose()?;
@@ -91,8 +96,24 @@ impl Recipe {
                 .iter()
                 .try_for_each(|template| template.check_columns(conllu::COLUMNS.len(), label))?;
         }
-        let schema = Schema { label, sequence, categorical, features: None };
+        let schema = Schema { label, sequence, categorical, features: None, ignored: Vec::new() };
         Ok(Self { kind, format, template, schema, inputs: None, piece_size: None })
+    }
+
+    /// With these columns of a table left out.
+    pub fn ignoring(mut self, columns: Vec<String>) -> Result<Self> {
+        if !columns.is_empty() && self.format != Format::Csv {
+            return Err(meaningless("ignore", self.format));
+        }
+        self.schema.ignored = columns;
+        Ok(self)
+    }
+
+    /// A warning about two of a table's categories that are spelt almost alike.
+    pub fn doubt_about(&self, vocabulary: &Vocabulary) -> Option<String> {
+        let features = (self.format == Format::Csv).then_some(&vocabulary.features[NODES])?;
+        let spellings = Spellings::new(features);
+        features.iter().find_map(|name| spellings.doubt(name))
     }
 
     pub fn kind(&self) -> Kind {
@@ -196,8 +217,11 @@ impl Recipe {
             }
             Format::Csv => {
                 let is_chain = self.kind == Kind::Chain;
-                let header =
+                let mut header =
                     Header::new(pieces.head(SAMPLE)?, &mut self.schema, needs_labels, is_chain)?;
+                if let Some(known) = purpose.known() {
+                    header.spellings = Spellings::new(&known.features[NODES]);
+                }
                 pieces.take(header.end);
                 Layout::Csv(header)
             }

@@ -1,5 +1,6 @@
 //! Labelling files with a CRF.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -88,10 +89,13 @@ impl Crf {
         let request = request(Tagging { marginals, nbest }, inference)?;
         at_most(reasons, MOST_REASONS, "reasons", "explain")?;
         let (seen, recognised) = (AtomicBool::new(false), AtomicBool::new(false));
-        let sampling = Mutex::new(None);
+        let (sampling, doubts) = (Mutex::new(None), Mutex::new(BTreeSet::new()));
         let predict = |corpus: &Corpus| {
             seen.store(true, Relaxed);
             recognised.fetch_or(field.recognises(corpus), Relaxed);
+            if let Ok(mut doubts) = doubts.lock() {
+                doubts.extend(corpus.doubt.clone());
+            }
             let solvers = solvers(field, corpus, inference)?;
             let mut found = field.predict_given_labels(corpus, &solvers, request)?;
             if reasons > 0 {
@@ -113,6 +117,10 @@ impl Crf {
                     "{input} has no feature that this model knows, so its labels are guesses; check its format against the training data"
                 )));
             }
+        }
+        // Pieces finish in any order, and the least of their warnings does not depend on that.
+        if let Some(doubt) = doubts.into_inner().unwrap_or_default().first() {
+            progress(Event::Warning(doubt));
         }
         report_chains(sampling.into_inner().unwrap_or_default(), progress);
         annotator.finish(write)

@@ -9,7 +9,7 @@ use crate::job::progress::{Event, Progress};
 use crate::job::settings::Inference;
 use crate::math::random::Key;
 use crate::names::Names;
-use crate::report::LabelScores;
+use crate::report::{LabelScores, doubt_about_chunks};
 use crate::source::folded;
 
 pub(super) fn solvers(
@@ -65,7 +65,12 @@ impl HeldOut {
             progress(Event::Warning(&format!(
                 "the held-out label `{label}` is not the model's `{near}`, so it is scored as wrong; if they are one, spell them alike"
             )));
+        } else if data.labels.len() > field.shape.labels
+            && let Some(doubt) = doubt_about_chunks(data.labels.iter())
+        {
+            progress(Event::Warning(&doubt));
         }
+        data.corpus.doubt.iter().for_each(|doubt| progress(Event::Warning(doubt)));
         Ok(data)
     }
 

@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use super::held_out::{HeldOut, plain_label};
 use super::init::read_init;
 use crate::crf::{
-    Corpus, Field, Instance, Kind, NamedWeight, PLACEHOLDERS, Pixels, Recipe, Selection, Training,
-    Vocabulary,
+    Corpus, Field, Instance, Kind, NamedWeight, Pixels, Recipe, Selection, Training, Vocabulary,
 };
 use crate::error::{Error, Result};
 use crate::infer::Method;
@@ -14,7 +13,11 @@ use crate::job::progress::{Event, Progress};
 use crate::job::settings::{FieldSettings, Job};
 use crate::math::random::Key;
 use crate::optim::Penalty;
-use crate::source::Source;
+use crate::report::doubt_about_chunks;
+use crate::source::{Source, folded};
+
+/// What people and spreadsheets write for a label that is missing, in lower case.
+const MISSING: [&str; 5] = ["?", "n/a", "#n/a", "nan", "null"];
 
 pub(super) struct Problem {
     pub field: Field,
@@ -39,10 +42,19 @@ impl Inputs {
     ) -> Result<(Self, Corpus, Vocabulary)> {
         progress(Event::Stage("reading"));
         let FieldSettings {
-            kind, format, template, label, sequence, categorical, selection, ..
+            kind,
+            format,
+            template,
+            label,
+            sequence,
+            categorical,
+            ignore,
+            selection,
+            ..
         } = settings.clone();
         let template = template.map(Source::read).transpose()?;
         let mut recipe = Recipe::new(kind, format, template.as_ref(), label, sequence, categorical)
+            .and_then(|recipe| recipe.ignoring(ignore))
             .map_err(|error| error.or_at(job.file.display()))?;
         let (corpus, vocabulary) = match instances {
             Some(instances) => recipe.gather(instances, None),
@@ -75,9 +87,11 @@ impl Problem {
         let located = |error: Error| error.or_at(job.train[0][0].display());
         let field = Field::new(recipe.clone(), &mut corpus, vocabulary, *selection, given)
             .map_err(located)?;
-        if let Some(doubt) = doubt_about_labels(&field, corpus.labels.len()) {
-            progress(Event::Warning(&doubt));
-        }
+        let doubts = [
+            doubt_about_labels(&field, corpus.labels.len()),
+            recipe.doubt_about(&field.vocabulary),
+        ];
+        doubts.iter().flatten().for_each(|doubt| progress(Event::Warning(doubt)));
         let training =
             Training::new(&field, corpus, method, Key::new(job.inference.seed)).map_err(located)?;
         Ok(Self { penalty: job.penalty.exempting(field.unpenalised()), field, training })
@@ -128,12 +142,15 @@ fn doubt_about_labels(field: &Field, tokens: usize) -> Option<String> {
             labels.name(0)
         ));
     }
-    if labels.find(PLACEHOLDERS[0]).is_some() {
-        return Some("`?` is learned as a label of its own; if it means unknown, use a format that has an empty or a null label, such as csv or jsonl".into());
+    if let Some(label) = labels.iter().find(|label| MISSING.contains(&&*folded(label))) {
+        return Some(format!(
+            "`{label}` is learned as a label of its own; if it means unknown, leave the label empty in csv, or null in jsonl"
+        ));
     }
     let mut seen = foldhash::HashMap::default();
-    let (first, second) =
-        labels.iter().find_map(|label| Some((seen.insert(plain_label(label), label)?, label)))?;
+    let alike =
+        labels.iter().find_map(|label| Some((seen.insert(plain_label(label), label)?, label)));
+    let Some((first, second)) = alike else { return doubt_about_chunks(labels.iter()) };
     Some(format!(
         "`{first}` and `{second}` are learned as different labels; if they are one, spell them alike"
     ))
