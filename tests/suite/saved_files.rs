@@ -233,10 +233,10 @@ fn a_category_in_another_case_is_pointed_out_by_every_command() {
     let train = "--config job.toml --set data.categorical=true";
     folder.write("new.csv", "plan,label\nGold,A\nPro,A\n");
     assert_eq!(warnings(train) + &warnings("predict --model run new.csv"), "");
-    folder.write("new.csv", "plan,label\nPro,B\npro,A\n");
+    folder.write("new.csv", "plan,label\nPro,B\npro.,A\n");
     let on_both = format!("{train} --set data.train=new.csv");
     for command in ["predict --model run new.csv", "evaluate --model run new.csv", &on_both] {
-        assert_mentions(&warnings(command), &["`plan:pro`", "`plan:Pro`"]);
+        assert_mentions(&warnings(command), &["`plan:pro.`", "`plan:Pro`"]);
     }
 }
 
